@@ -1,0 +1,198 @@
+"""A Lamina model description as a PyTorch module: the reference for what each key means.
+
+Inputs and outputs are channels-last, as in Lamina; images in between use PyTorch's own axis order, which its
+compiler is tuned for. `weights()` gives the parameters under the names and in the layouts of Lamina's model files.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+Spec = dict[str, Any]
+Function = Callable[..., Tensor]
+
+ACTIVATIONS: dict[str, Function] = {
+    "identity": lambda x: x,
+    "relu": F.relu,
+    "leaky_relu": F.leaky_relu,
+    "elu": F.elu,
+    "selu": F.selu,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "silu": F.silu,
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "softplus": F.softplus,
+    "softmax": lambda x: F.softmax(x, channel_axis(x)),
+}
+
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "sgd": torch.optim.SGD,
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "adagrad": torch.optim.Adagrad,
+    "adadelta": torch.optim.Adadelta,
+    "rmsprop": torch.optim.RMSprop,
+}
+
+
+def channel_axis(x: Tensor) -> int:
+    return 1 if x.ndim == 4 else -1
+
+
+def to_torch(x: Tensor) -> Tensor:
+    return x.permute(0, 3, 1, 2) if x.ndim == 4 else x
+
+
+def from_torch(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1) if x.ndim == 4 else x
+
+
+class SelfAttention(nn.MultiheadAttention):
+    """nn.MultiheadAttention's parameters, applied through the fused attention kernel."""
+
+    def attend(self, x: Tensor, causal: bool) -> Tensor:
+        qkv = F.linear(x, self.in_proj_weight, self.in_proj_bias)
+        q, k, v = (t.reshape(*t.shape[:-1], self.num_heads, -1).transpose(1, 2) for t in qkv.chunk(3, -1))
+        y = F.scaled_dot_product_attention(q, k, v, is_causal=causal)
+        return F.linear(y.transpose(1, 2).flatten(2), self.out_proj.weight, self.out_proj.bias)
+
+
+def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
+    """For an input like `x`: the module that owns the layer's parameters, if any, and the function it computes."""
+    width = x.shape[channel_axis(x)]
+    module: Any
+    match spec["type"]:
+        case "dense":
+            module = nn.Linear(width, spec["units"], spec.get("bias", True))
+            return module, lambda x: to_torch(module(from_torch(x)))
+        case "conv2d":
+            options = {key: spec[key] for key in ("stride", "padding", "dilation", "groups", "bias") if key in spec}
+            module = nn.Conv2d(width, spec["filters"], spec["kernel"], **options)
+            return module, module
+        case "pool2d":
+            options = {key: spec[key] for key in ("stride", "padding", "ceil_mode") if key in spec}
+            if spec.get("method", "max") == "max":
+                return None, nn.MaxPool2d(spec["window"], **options)
+            return None, nn.AvgPool2d(spec["window"], **options, count_include_pad=spec.get("count_padding", True))
+        case "global_pool":
+            largest = spec.get("method", "average") == "max"
+            if x.ndim == 4:
+                pool: Function = F.adaptive_max_pool2d if largest else F.adaptive_avg_pool2d
+                return None, lambda x: pool(x, 1).flatten(1)
+            return None, lambda x: x.max(1).values if largest else x.mean(1)
+        case "batch_norm":
+            kind = nn.BatchNorm2d if x.ndim == 4 else nn.BatchNorm1d
+            module = kind(width, spec.get("epsilon", 1e-5), spec.get("momentum", 0.1))
+            return module, module if x.ndim != 3 else lambda x: module(x.mT).mT
+        case "layer_norm":
+            module = nn.LayerNorm(width, spec.get("epsilon", 1e-5))
+            return module, lambda x: to_torch(module(from_torch(x)))
+        case "activation":
+            return None, ACTIVATIONS[spec["function"]]
+        case "dropout":
+            module = nn.Dropout(spec["rate"])
+            return module, module
+        case "flatten":
+            return None, lambda x: from_torch(x).flatten(1)
+        case "add":
+            return None, lambda first, *rest: sum(rest, first)
+        case "concat":
+            return None, lambda *xs: torch.cat(xs, channel_axis(xs[0]))
+        case "embedding":
+            module = nn.Embedding(spec["vocabulary"], spec["features"])
+            return module, module
+        case "position_embedding":
+            module = nn.Embedding(x.shape[1], width)
+            return module, lambda x: x + module.weight
+        case "attention":
+            module = SelfAttention(width, spec["heads"])
+            return module, lambda x: module.attend(x, spec.get("causal", False))
+        case "lstm" | "gru":
+            module = (nn.LSTM if spec["type"] == "lstm" else nn.GRU)(width, spec["units"], batch_first=True)
+            return module, lambda x: module(x)[0] if spec.get("return_sequences", False) else module(x)[0][:, -1]
+    raise ValueError(f"unknown layer type {spec['type']!r}")
+
+
+class Layer(NamedTuple):
+    name: str
+    sources: list[str]
+    function: Function
+    activation: Function
+
+
+class Model(nn.Module):
+    """One input; the last layer is the output."""
+
+    def __init__(self, description: Spec) -> None:
+        super().__init__()
+        self.description = description
+        ((self.input_name, self.input_shape),) = description["inputs"].items()
+        self.vocabulary: int | None = description["layers"][0].get("vocabulary")
+        self.layers: list[Layer] = []
+        # Not a ModuleDict, whose keys cannot hold the dots that layer names may.
+        self.owners = nn.ModuleList()
+        self.owner_names: list[str] = []
+
+        # One sample passes through the layers as they are built, to give each the shape of its input.
+        previous = self.input_name
+        values = {previous: to_torch(self.random_input(1))}
+        for index, spec in enumerate(description["layers"]):
+            name = spec.get("name", f"{spec['type']}_{index}")
+            sources = spec.get("from", previous)
+            sources = [sources] if isinstance(sources, str) else sources
+            owner, function = build_layer(spec, values[sources[0]])
+            if owner is not None:
+                self.owners.append(owner.eval())
+                self.owner_names.append(name)
+            with torch.no_grad():
+                values[name] = function(*(values[source] for source in sources))
+            self.layers.append(Layer(name, sources, function, ACTIVATIONS[spec.get("activation", "identity")]))
+            previous = name
+        self.output_shape = list(from_torch(values[previous]).shape[1:])
+        self.train()
+
+    def forward(self, x: Tensor) -> Tensor:
+        values = {self.input_name: to_torch(x)}
+        for name, sources, function, activation in self.layers:
+            x = values[name] = activation(function(*[values[source] for source in sources]))
+        return from_torch(x)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The parameters and running statistics themselves, each named `<layer>.<parameter>`."""
+        return {
+            f"{name}.{key}": tensor
+            for name, owner in zip(self.owner_names, self.owners, strict=True)
+            for key, tensor in owner.state_dict(keep_vars=True).items()
+            if key != "num_batches_tracked"
+        }
+
+    def weights(self) -> dict[str, Tensor]:
+        """A copy of `tensors()`."""
+        return {name: t.detach().clone(memory_format=torch.contiguous_format) for name, t in self.tensors().items()}
+
+    def classifies(self) -> bool:
+        return bool(self.description["training"]["loss"] == "cross_entropy")
+
+    def random_input(self, count: int) -> Tensor:
+        if self.vocabulary:
+            return torch.randint(self.vocabulary, (count, *self.input_shape))
+        return torch.randn(count, *self.input_shape)
+
+    def random_target(self, count: int) -> Tensor:
+        if self.classifies():
+            return torch.randint(self.output_shape[-1], (count, *self.output_shape[:-1]))
+        return torch.randn(count, *self.output_shape)
+
+    def loss(self, x: Tensor, target: Tensor) -> Tensor:
+        if self.classifies():
+            return F.cross_entropy(self(x).flatten(0, -2), target.flatten())
+        return F.mse_loss(self(x), target)
+
+    def optimizer(self, **options: Any) -> torch.optim.Optimizer:
+        spec = dict(self.description["training"]["optimizer"])
+        kind = OPTIMIZERS[spec.pop("type")]
+        return kind(self.parameters(), lr=spec.pop("learning_rate", 1e-3), **spec, **options)
