@@ -65,6 +65,7 @@ def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
     """For an input like `x`: the module that owns the layer's parameters, if any, and the function it computes."""
     width = x.shape[channel_axis(x)]
     module: Any
+    options: Spec
     match spec["type"]:
         case "dense":
             module = nn.Linear(width, spec["units"], spec.get("bias", True))

@@ -1,0 +1,107 @@
+"""Times PyTorch for compare.py.
+
+A training step gathers a shuffled batch from resident data, then runs forward, loss, backward and the optimizer.
+Modes: `eager`; `compile` (torch.compile); `graph` (eager, the whole step replayed as one CUDA graph);
+`compile-graph` (both).
+"""
+
+import gc
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch._inductor.config
+from torch import Tensor
+
+from protocol import RESIDENT_BATCHES, Case, seconds_per_call, serve
+from torch_model import Model
+
+Step = Callable[[], object]
+
+
+def compiled_if_asked(function: Callable[..., Any], case: Case) -> Callable[..., Any]:
+    return torch.compile(function) if "compile" in case.mode else function
+
+
+def inference_step(model: Model, case: Case) -> Step:
+    model.eval()
+    x = model.random_input(case.batch_size).to(case.device)
+    if case.precision == "bf16":
+        model.bfloat16()
+        x = x.bfloat16() if x.is_floating_point() else x
+    forward = compiled_if_asked(model, case)
+    return lambda: forward(x)
+
+
+def training_step(model: Model, case: Case) -> Step:
+    samples = RESIDENT_BATCHES * case.batch_size
+    x = model.random_input(samples).to(case.device)
+    target = model.random_target(samples).to(case.device)
+    order = torch.randperm(samples, device=case.device).view(RESIDENT_BATCHES, case.batch_size)
+    position = torch.zeros(1, dtype=torch.long, device=case.device)  # On the device, so that a graph can advance it.
+    optimizer = model.optimizer(fused=True, capturable="graph" in case.mode)
+    device, half = case.device, case.precision == "bf16"
+
+    def next_batch() -> tuple[Tensor, Tensor]:
+        rows = order[position][0]
+        position.copy_((position + 1) % RESIDENT_BATCHES)
+        return x[rows], target[rows]
+
+    def batch_loss(x: Tensor, target: Tensor) -> Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=half, cache_enabled=False):
+            return model.loss(x, target)
+
+    gather, loss = compiled_if_asked(next_batch, case), compiled_if_asked(batch_loss, case)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss(*gather()).backward()
+        optimizer.step()
+
+    return step
+
+
+def captured(step: Step) -> Step:
+    """The graph holds only addresses, so `step` must outlive the result."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            step()
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    replay: Step = graph.replay
+    return replay
+
+
+def start_afresh(case: Case) -> None:
+    # A compiler that remembers an earlier model's shapes makes slower code, for dynamic ones.
+    torch.compiler.reset()
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = case.precision != "fp32"
+    torch._inductor.config.freezing = case.task == "infer"
+    torch.set_grad_enabled(case.task == "train")
+
+
+def seconds_per_step(case: Case) -> float:
+    start_afresh(case)
+    model: Any = Model(case.description())  # The annotations of `to` leave out its memory format.
+    model.to(case.device, memory_format=torch.channels_last)
+    step = (training_step if case.task == "train" else inference_step)(model, case)
+    wait: Step = torch.cuda.synchronize if case.device == "cuda" else lambda: None
+    return seconds_per_call(captured(step) if "graph" in case.mode else step, wait)
+
+
+def introduce(device: str) -> str:
+    if device == "cpu":
+        return f"PyTorch {torch.__version__}"
+    torch.zeros(1, device=device)  # Without a GPU, fails once here and not once for each case.
+    return f"PyTorch {torch.__version__} (CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()})"
+
+
+if __name__ == "__main__":
+    serve(introduce, seconds_per_step)
