@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Sourced from the repository's root: what building Lamina takes.
+
+source tools/setup/packages.sh
+
+# shellcheck disable=SC2034  # The scripts that source this file read it.
+build_packages=(
+    g++ cmake make ninja-build ccache
+    libeigen3-dev nlohmann-json3-dev libfmt-dev libcli11-dev zlib1g-dev libzip-dev libdnnl-dev
+)
+
+# configure PRESET [CMAKE OPTION...]
+configure() {
+    # Unlike -G, the variable yields to the generator of an existing build folder, and later runs need not repeat it.
+    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake --preset "$@"
+}
+
+# build PRESET [CMAKE OPTION...]
+build() {
+    cmake --build --preset "$@" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+}
