@@ -1,0 +1,31 @@
+#pragma once
+
+#include <lamina/cpu/onednn.h>
+#include <lamina/framework/plan/plan_builder.h>
+
+#include <vector>
+
+namespace lamina::cpu {
+
+const dnnl::engine& engine();
+
+/// Makes a primitive take its scratch memory from the plan.
+dnnl::primitive_attr plan_attributes();
+
+struct Argument {
+    int role;  ///< Such as DNNL_ARG_SRC.
+    Layout layout;
+    TensorRef tensor;
+};
+
+/// Completes `step` to run the primitive, and adds it.
+void add_primitive(PlanBuilder& plan, Step step, const dnnl::primitive_desc_base& description,
+                   std::vector<Argument> arguments);
+
+/// Adds a step that copies a tensor from one layout to another.
+void add_reorder(PlanBuilder& plan, const Argument& source, const Argument& destination);
+
+/// Runs `action`, and turns oneDNN's exceptions into Lamina's.
+void checked(const std::function<void()>& action);
+
+}  // namespace lamina::cpu

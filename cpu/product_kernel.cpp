@@ -1,0 +1,53 @@
+#include <lamina/cpu/kernels.h>
+#include <lamina/cpu/primitive.h>
+#include <lamina/operators/linear/linear_kernel.h>
+
+#include <cstdlib>
+
+namespace lamina::cpu {
+namespace {
+
+Layout matrix(Index rows, Index columns, bool transposed) {
+    using Tag = dnnl::memory::format_tag;
+    return {{rows, columns}, dnnl::memory::data_type::f32, transposed ? Tag::ba : Tag::ab};
+}
+
+class ProductKernel final : public LinearKernel {
+public:
+    using LinearKernel::LinearKernel;
+
+    static bool supports(const Match& match) {
+        return match.first().input()->type == DataType::F32 && match.first().as<LinearOp>().is_product();
+    }
+
+protected:
+    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
+        const MatrixProduct product = pass.as_product();
+        if (getenv("SGEMM")) {
+            Step step = step_for(pass, "oneDNN product");
+            step.run = [p = product] {
+                dnnl_sgemm(p.a_transposed ? 'T' : 'N', p.b_transposed ? 'T' : 'N', p.rows, p.columns, p.depth, 1,
+                           (float*)p.a->data, p.a_stride(), (float*)p.b->data, p.b_stride(), 0, (float*)p.c->data,
+                           p.columns);
+            };
+            plan.add(step);
+            return;
+        }
+        checked([&] {
+            const Layout a = matrix(product.rows, product.depth, product.a_transposed);
+            const Layout b = matrix(product.depth, product.columns, product.b_transposed);
+            const Layout c = matrix(product.rows, product.columns, false);
+            add_primitive(
+                plan, step_for(pass, "oneDNN product"), describe<dnnl::matmul>(engine(), plan_attributes())(a, b, c),
+                {{DNNL_ARG_SRC, a, product.a}, {DNNL_ARG_WEIGHTS, b, product.b}, {DNNL_ARG_DST, c, product.c}});
+        });
+    }
+};
+
+}  // namespace
+
+void register_product() {
+    register_kernel<ProductKernel>("oneDNN product", Device::Cpu, Origin::Library, {one<LinearOp>()});
+}
+
+}  // namespace lamina::cpu

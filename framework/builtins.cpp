@@ -1,0 +1,12 @@
+#include <lamina/framework/builtins.h>
+#include <lamina/framework/device/host_backend.h>
+#include <lamina/framework/plan/pointwise_kernel.h>
+
+namespace lamina {
+
+void register_framework() {
+    register_backend(Device::Cpu, make_host_backend());
+    register_pointwise_kernel();
+}
+
+}  // namespace lamina

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <lamina/framework/tensor/tensor.h>
+
+#include <memory>
+#include <string>
+
+namespace lamina {
+
+class Context;
+
+/// What a device offers the whole process. Registered under the device's name.
+class Backend {
+public:
+    Backend() = default;
+    virtual ~Backend() = default;
+    Backend(const Backend&) = delete;
+    Backend& operator=(const Backend&) = delete;
+
+    /// Throws if this build or machine lacks the device.
+    static const Backend& of(Device device);
+
+    /// Why the device cannot be used here; empty if it can.
+    static std::string why_unavailable(Device device);
+
+    /// Such as "NVIDIA H200".
+    [[nodiscard]] virtual std::string name() const = 0;
+
+    [[nodiscard]] virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
+
+    /// Between this device and itself or the host. Both wait for the end.
+    virtual void copy(const void* source, void* destination, Index bytes) const = 0;
+    virtual void zero(void* destination, Index bytes) const = 0;
+
+    /// A host tensor where this device's kernels can read it: in its own memory if that has room to spare.
+    [[nodiscard]] virtual Tensor make_resident(const Tensor& host) const = 0;
+
+    [[nodiscard]] virtual std::shared_ptr<Context> make_context(const Execution& execution) const = 0;
+
+protected:
+    [[nodiscard]] virtual std::string obstacle() const { return {}; }
+};
+
+void register_backend(Device device, std::unique_ptr<const Backend> backend);
+
+}  // namespace lamina

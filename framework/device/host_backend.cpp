@@ -1,0 +1,110 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/stopwatch.h>
+#include <lamina/framework/device/context.h>
+#include <lamina/framework/device/host_backend.h>
+#include <lamina/framework/formula/host_sweep.h>
+#include <lamina/framework/tensor/convert.h>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+namespace lamina {
+namespace {
+
+class HostContext final : public Context {
+public:
+    using Context::Context;
+
+    void copy(const void* source, void* destination, Index bytes) override { std::memmove(destination, source, bytes); }
+    void fill(void* destination, unsigned char byte, Index bytes) override { std::memset(destination, byte, bytes); }
+    void synchronize() override {}
+
+    Step make_step(Schedule& schedule, const SweepProgram& program) override {
+        const HostSweep sweep(program);
+        const TensorRef scratch = schedule.scratch(sweep.scratch_bytes());
+        return {.scratch = scratch, .run = [sweep, scratch] { sweep.run(scratch->data); }};
+    }
+
+    Step make_step(const Gather& gather) override {
+        const Converter convert = converter(gather.samples.type, gather.batch->type);
+        const Index count = gather.batch->shape[0];
+        const Index width = gather.batch->size() / count;
+        const Index source_bytes = width * size_of(gather.samples.type);
+        const Index batch_bytes = width * size_of(gather.batch->type);
+        return {.run = [=] {
+            const std::int32_t* order = &gather.order.values<std::int32_t>()[gather.position.values<std::int64_t>()[0]];
+            parallel_for(count, width, [&](Index begin, Index end) {
+                for (Index i = begin; i < end; ++i)
+                    convert(static_cast<const std::byte*>(gather.samples.data) + order[i] * source_bytes,
+                            static_cast<std::byte*>(gather.batch->data) + i * batch_bytes, width, gather.scale);
+            });
+        }};
+    }
+
+    std::function<void()> capture(std::span<const Step> steps) override {
+        return [steps, threads = execution().threads] {
+            const ThreadCount count(threads);
+            for (const Step& step : steps) step.run();
+        };
+    }
+
+    std::vector<double> time(std::span<const Step> steps) override {
+        const ThreadCount count(execution().threads);
+        std::vector<double> milliseconds;
+        for (const Step& step : steps) {
+            const Stopwatch watch;
+            step.run();
+            milliseconds.push_back(watch.seconds() * 1e3);
+        }
+        return milliseconds;
+    }
+};
+
+class HostBackend final : public Backend {
+public:
+    [[nodiscard]] std::string name() const override {
+        std::ifstream processors("/proc/cpuinfo");
+        for (std::string line; std::getline(processors, line);)
+            if (const size_t colon = line.find(": "); line.starts_with("model name") && colon != std::string::npos)
+                return line.substr(colon + 2);
+        return "CPU";
+    }
+
+    [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
+        // Linux promises memory that it does not have, and kills the process that comes to use it.
+        static const Index installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+        constexpr Index huge_page = Index{2} << 20;
+        const Index alignment = bytes >= 2 * huge_page ? huge_page : Tensor::alignment;
+        const bool exceeds = installed > 0 && bytes > installed;
+        void* memory = exceeds ? nullptr : std::aligned_alloc(alignment, round_up(bytes, alignment));
+        if (!memory) fail("out of memory: could not allocate {} MiB; try a smaller batch or network", bytes >> 20);
+#ifdef MADV_HUGEPAGE
+        // Only a hint, which the kernel may decline.
+        if (alignment == huge_page) std::ignore = madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+        return {memory, std::free};
+    }
+
+    void copy(const void* source, void* destination, Index bytes) const override {
+        std::memmove(destination, source, bytes);
+    }
+
+    void zero(void* destination, Index bytes) const override { std::memset(destination, 0, bytes); }
+
+    [[nodiscard]] Tensor make_resident(const Tensor& host) const override { return host; }
+
+    [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution) const override {
+        return std::make_shared<HostContext>(execution);
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<const Backend> make_host_backend() { return std::make_unique<HostBackend>(); }
+
+}  // namespace lamina

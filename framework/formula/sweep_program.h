@@ -1,0 +1,50 @@
+#pragma once
+
+#include <lamina/framework/formula/sweep.h>
+
+#include <vector>
+
+namespace lamina {
+
+/// A sweep as devices take it: a list of instructions, each after its operands, with nothing computed twice.
+struct SweepProgram {
+    enum class Stage : std::uint8_t {
+        Before,   ///< Once for each channel, before the elements.
+        Element,  ///< For each element.
+        After,    ///< Once for each channel, when the sums are known.
+    };
+
+    struct Instruction {
+        Operation operation = Operation::Constant;
+        std::vector<size_t> operands{};
+        double constant = 0;
+        TensorRef tensor = nullptr;
+        Stage stage = Stage::Before;
+
+        bool operator==(const Instruction&) const = default;
+    };
+
+    struct Store {
+        Sweep::Store::Kind kind;
+        TensorRef tensor;
+        size_t value;
+
+        [[nodiscard]] bool per_element() const { return kind == Sweep::Store::Kind::Elements; }
+    };
+
+    explicit SweepProgram(const Sweep& sweep);
+
+    /// The instructions that do `operation`.
+    [[nodiscard]] std::vector<size_t> find(Operation operation) const;
+
+    /// Whether anything is written after the elements.
+    [[nodiscard]] bool has_ending() const;
+
+    Index size;
+    Index channels;  ///< 1 when no formula tells channels apart.
+    std::vector<Instruction> instructions;
+    std::vector<Store> stores;
+    std::vector<Sweep::Increment> increments;
+};
+
+}  // namespace lamina

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <lamina/framework/core/definition.h>
+#include <lamina/framework/operator/operator.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lamina {
+
+/// A layer as users state it: its settings, such as `Dense{.units = 10}`, and its place in the graph.
+struct LayerDefinition {
+    Definition<Layer> settings;
+    std::string activation;  ///< Applied last; empty for none.
+    std::string name;
+    Names from;
+
+    template <SettingsFor<Layer> Settings>
+    LayerDefinition(const Settings& layer) : settings(layer) {
+        if constexpr (requires { layer.activation; }) activation = layer.activation;
+    }
+
+    explicit LayerDefinition(Definition<Layer> layer) : settings(std::move(layer)) {}
+
+    static LayerDefinition from_JSON(const Json& json, const std::string& path = {});
+    [[nodiscard]] Json to_JSON() const;
+};
+
+/// Makes the operator that a layer's `activation` names.
+struct ActivationFactory {
+    std::function<std::unique_ptr<Operator>()> make;
+};
+
+/// Hosts a chain of operators and wires their slots. The first operator reads all the layer's inputs, and each later
+/// one reads the output before it.
+///
+/// Forward slots start with the inputs and end with the layer's output. Delta slot 0 is the arriving gradient.
+class Layer {
+public:
+    Layer(const LayerDefinition& definition, std::vector<Shape> input_shapes);
+
+    /// A layer that its owner fills with `host`.
+    Layer(std::string name, std::vector<Shape> input_shapes);
+
+    void host(std::unique_ptr<Operator> op);
+
+    template <class Op, class... Arguments>
+    const Op& host(Arguments&&... arguments) {
+        host(std::make_unique<Op>(std::forward<Arguments>(arguments)...));
+        return static_cast<const Op&>(*operators_.back());
+    }
+
+    void host_activation(const std::string& name);
+
+    static Layer from_JSON(const Json& json, std::vector<Shape> input_shapes);
+    [[nodiscard]] Json to_JSON() const;
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] std::string type() const;
+    [[nodiscard]] const std::vector<std::unique_ptr<Operator>>& operators() const { return operators_; }
+    [[nodiscard]] const std::vector<Shape>& input_shapes() const { return input_shapes_; }
+
+    /// Of one sample, after the operators hosted so far.
+    [[nodiscard]] Shape output_shape() const;
+    [[nodiscard]] Index parameter_count() const;
+
+    [[nodiscard]] size_t slot_count() const { return slot_count_; }
+    [[nodiscard]] size_t delta_slot_count() const { return operators_.size() + input_shapes_.size(); }
+
+private:
+    void wire_delta_slots();
+
+    std::optional<LayerDefinition> definition_;
+    std::string name_;
+    std::vector<Shape> input_shapes_;
+    std::vector<std::unique_ptr<Operator>> operators_;
+    size_t slot_count_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <lamina/framework/network/graph.h>
+#include <lamina/framework/network/parameter_store.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace lamina {
+
+/// A graph of layers with its parameters and state, on one device.
+///
+/// Any number of threads may predict from a network at once, each with its own ForwardPropagation; while one thread
+/// trains it, no other may use it. It must stay where it is for as long as a workspace refers to it.
+class Network {
+public:
+    /// Starts with the weights of `initialize(0)`.
+    explicit Network(Graph graph, const Execution& execution = {});
+    Network(const Shape& input_shape, const std::vector<LayerDefinition>& layers, const Execution& execution = {});
+
+    /// The structure alone; weights travel as `get_weights` and `set_weights`.
+    static Network from_JSON(const Json& json, const Execution& execution = {});
+    [[nodiscard]] Json to_JSON() const;
+
+    /// A copy, weights included, that computes elsewhere or otherwise.
+    [[nodiscard]] Network to(const Execution& execution) const;
+
+    /// Draws new parameters and resets the state. A seed gives the same weights on every device.
+    void initialize(std::uint64_t seed);
+
+    /// Host copies of parameters and state, named `<layer>.<parameter>` and laid out as in PyTorch.
+    [[nodiscard]] NamedTensors get_weights() const;
+
+    /// Takes any floating type. Changes nothing, and throws, if a tensor is missing, unexpected or misshapen.
+    void set_weights(const NamedTensors& weights);
+
+    [[nodiscard]] const Graph& graph() const { return graph_; }
+    [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
+
+    /// With every automatic choice made.
+    [[nodiscard]] const Execution& execution() const { return execution_; }
+
+    /// Of one sample.
+    [[nodiscard]] Shape output_shape(size_t output = 0) const;
+    [[nodiscard]] size_t output_count() const { return graph_.outputs().size(); }
+    [[nodiscard]] Index parameter_count() const;
+
+    [[nodiscard]] ParameterStore& store() { return store_; }
+    [[nodiscard]] const ParameterStore& store() const { return store_; }
+
+private:
+    Graph graph_;
+    Execution execution_;
+    std::vector<Layer> layers_;
+    ParameterStore store_;
+};
+
+}  // namespace lamina

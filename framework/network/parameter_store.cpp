@@ -1,0 +1,185 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/context.h>
+#include <lamina/framework/network/parameter_store.h>
+
+#include <algorithm>
+#include <map>
+
+namespace lamina {
+namespace {
+
+using Entry = ParameterStore::Entry;
+
+// Keeps every tensor on Tensor::alignment, also in a 16-bit copy.
+constexpr Index aligned_elements = Tensor::alignment / 2;
+
+TensorView view_of(const Entry& entry, const TensorView& buffer) {
+    return buffer.slice(entry.offset, entry.spec.shape.size()).reshaped(entry.spec.shape);
+}
+
+Shape saved_shape(const TensorSpec& spec) {
+    std::vector<Index> extents(spec.shape.begin(), spec.shape.end());
+    for (size_t axis = 0; axis < spec.saved_axes.size(); ++axis) extents[axis] = spec.shape[spec.saved_axes[axis]];
+    return Shape(extents);
+}
+
+NamedTensor as_saved(const Entry& entry, const TensorView& buffer, DataType type) {
+    const Tensor values = Tensor::copy_of(view_of(entry, buffer), type);
+    return {entry.name, entry.spec.saved_axes.empty() ? values : permuted(values, entry.spec.saved_axes)};
+}
+
+Tensor as_in_memory(const Tensor& saved, const TensorSpec& spec) {
+    std::vector<size_t> axes(spec.saved_axes.size());
+    for (size_t axis = 0; axis < axes.size(); ++axis) axes[spec.saved_axes[axis]] = axis;
+    return axes.empty() ? saved : permuted(saved, axes);
+}
+
+std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::vector<Entry>& entries) {
+    std::vector<std::string> faults;
+    std::map<std::string, Tensor> unclaimed;
+    for (const auto& [name, tensor] : weights)
+        if (!unclaimed.emplace(name, tensor).second) faults.push_back(fmt::format("'{}' is given twice", name));
+
+    std::map<std::string, Tensor> claimed;
+    for (const Entry& entry : entries) {
+        auto found = unclaimed.extract(entry.name);
+        if (!found) {
+            faults.push_back(fmt::format("'{}' is missing", entry.name));
+            continue;
+        }
+        const Tensor& tensor = claimed.insert(std::move(found)).position->second;
+        if (tensor.shape != saved_shape(entry.spec))
+            faults.push_back(fmt::format("'{}' is shaped {} instead of {}", entry.name, to_string(tensor.shape),
+                                         to_string(saved_shape(entry.spec))));
+        else if (!is_floating(tensor.type))
+            faults.push_back(fmt::format("'{}' holds {} instead of floats", entry.name, to_string(tensor.type)));
+    }
+    for (const auto& [name, tensor] : unclaimed) faults.push_back(fmt::format("'{}' is unexpected", name));
+    if (faults.empty()) return claimed;
+
+    constexpr size_t most_listed = 10;
+    if (const size_t count = faults.size(); count > most_listed) {
+        faults.resize(most_listed);
+        faults.push_back(fmt::format("and {} more", count - most_listed));
+    }
+    fail("the weights do not fit the network: {}", join(faults));
+}
+
+}  // namespace
+
+ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution& execution) {
+    for (const Layer& layer : layers)
+        for (const auto& op : layer.operators())
+            for (const bool is_state : {false, true}) {
+                size_t position = 0;
+                for (const TensorSpec& spec : is_state ? op->state_specs() : op->parameter_specs())
+                    entries_.push_back({layer.name() + "." + spec.name, spec, op.get(), position++, is_state});
+            }
+    lay_out(execution);
+    link_parameters_and_states();
+}
+
+void ParameterStore::lay_out(const Execution& execution) {
+    std::vector<DataType> types;
+    std::vector<Index> sizes;
+    Index state_size = 0;
+    for (Entry& entry : entries_) {
+        if (!entry.is_state) {
+            const DataType type = resolve(entry.spec.type, execution.precision);
+            entry.group = static_cast<size_t>(std::ranges::find(types, type) - types.begin());
+            if (entry.group == types.size()) types.push_back(type);
+            sizes.resize(types.size());
+        }
+        Index& size = entry.is_state ? state_size : sizes[entry.group];
+        entry.offset = size;
+        size += round_up(entry.spec.shape.size(), aligned_elements);
+        if (size > max_elements) fail("the network is over the limit of {} parameters", max_elements);
+    }
+
+    const DataType wide = resolve(Element::Wide, execution.precision);
+    states_ = Tensor::zeros({state_size}, wide, execution.device);
+    for (size_t i = 0; i < types.size(); ++i) {
+        const Tensor master = Tensor::zeros({sizes[i]}, wide, execution.device);
+        groups_.push_back({master, types[i] == wide ? master : Tensor::zeros({sizes[i]}, types[i], execution.device)});
+    }
+}
+
+void ParameterStore::link_parameters_and_states() {
+    struct Links {
+        std::vector<TensorView> masters, working, states;
+    };
+    std::map<Operator*, Links> links;
+    for (const Entry& entry : entries_) {
+        Links& views = links[entry.op];
+        if (entry.is_state) {
+            views.states.push_back(view_of(entry, states_));
+        } else {
+            views.masters.push_back(view_of(entry, groups_[entry.group].master));
+            views.working.push_back(view_of(entry, groups_[entry.group].working));
+        }
+    }
+    for (const auto& [op, views] : links) {
+        op->link_parameters(views.masters, views.working);
+        op->link_states(views.states);
+    }
+}
+
+std::vector<Tensor> ParameterStore::make_gradients() const {
+    std::vector<Tensor> gradients;
+    gradients.reserve(groups_.size());
+    for (const auto& [master, working] : groups_)
+        gradients.push_back(Tensor::zeros(working.shape, working.type, working.device));
+    return gradients;
+}
+
+void ParameterStore::link_gradients(const std::vector<Tensor>& gradients) {
+    if (std::ranges::equal(gradients, linked_gradients_, {}, &Tensor::data)) return;
+
+    std::map<Operator*, std::vector<TensorView>> links;
+    for (const Entry& entry : entries_)
+        if (!entry.is_state) links[entry.op].push_back(view_of(entry, gradients[entry.group]));
+    for (const auto& [op, views] : links) op->link_gradients(views);
+
+    linked_gradients_.clear();
+    for (const Tensor& gradient : gradients) linked_gradients_.push_back(gradient.data);
+}
+
+NamedTensors ParameterStore::get_weights() const {
+    wait_for_writer();
+    NamedTensors weights;
+    for (const Entry& entry : entries_)
+        weights.push_back(as_saved(entry, entry.is_state ? states_ : groups_[entry.group].master, states_.type));
+    return weights;
+}
+
+NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients) const {
+    NamedTensors named;
+    for (const Entry& entry : entries_)
+        if (!entry.is_state) named.push_back(as_saved(entry, gradients[entry.group], states_.type));
+    return named;
+}
+
+void ParameterStore::set_weights(const NamedTensors& weights) {
+    const std::map<std::string, Tensor> by_name = matched(weights, entries_);
+    wait_for_writer();
+    for (const Entry& entry : entries_) {
+        const Tensor values = as_in_memory(by_name.at(entry.name), entry.spec);
+        if (entry.is_state)
+            copy(values, entry.op->state(entry.position));
+        else
+            entry.op->set_parameter(entry.position, values);
+    }
+}
+
+Index ParameterStore::bytes() const {
+    Index total = states_.bytes();
+    for (const auto& [master, working] : groups_)
+        total += master.bytes() + (working.data == master.data ? 0 : working.bytes());
+    return total;
+}
+
+void ParameterStore::wait_for_writer(const Context* reader) const {
+    if (const std::shared_ptr<Context> writer = writer_.lock(); writer && writer.get() != reader) writer->synchronize();
+}
+
+}  // namespace lamina

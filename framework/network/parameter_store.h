@@ -1,0 +1,62 @@
+#pragma once
+
+#include <lamina/framework/network/layer.h>
+
+#include <memory>
+#include <vector>
+
+namespace lamina {
+
+class Context;
+
+/// The flat buffers that hold a network's parameters and state, and the operators' links into them.
+class ParameterStore {
+public:
+    /// The parameters that kernels read in one type. An update is one pass over a group.
+    struct Group {
+        Tensor master;   ///< Of the wide type.
+        Tensor working;  ///< What kernels read: the master itself, or a rounded copy.
+    };
+
+    /// A parameter or a state.
+    struct Entry {
+        std::string name;  ///< `<layer>.<parameter>`
+        TensorSpec spec;
+        Operator* op = nullptr;
+        size_t position = 0;  ///< Among the operator's parameters, or its states.
+        bool is_state = false;
+        size_t group = 0;
+        Index offset = 0;
+    };
+
+    ParameterStore(const std::vector<Layer>& layers, const Execution& execution);
+
+    [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
+    [[nodiscard]] Index bytes() const;
+
+    /// Zeroed buffers laid out like the groups' working copies.
+    [[nodiscard]] std::vector<Tensor> make_gradients() const;
+
+    /// Points the operators at buffers from `make_gradients`. Costs nothing if they point there already.
+    void link_gradients(const std::vector<Tensor>& gradients);
+
+    [[nodiscard]] NamedTensors get_weights() const;
+    void set_weights(const NamedTensors& weights);
+    [[nodiscard]] NamedTensors get_gradients(const std::vector<Tensor>& gradients) const;
+
+    /// A GPU trains asynchronously, so others must wait for the context that last wrote the weights.
+    void note_writer(const std::shared_ptr<Context>& writer) { writer_ = writer; }
+    void wait_for_writer(const Context* reader = nullptr) const;
+
+private:
+    void lay_out(const Execution& execution);
+    void link_parameters_and_states();
+
+    std::vector<Entry> entries_;
+    std::vector<Group> groups_;
+    Tensor states_;
+    std::vector<void*> linked_gradients_;
+    std::weak_ptr<Context> writer_;
+};
+
+}  // namespace lamina

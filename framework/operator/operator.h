@@ -1,0 +1,111 @@
+#pragma once
+
+#include <lamina/framework/core/fields.h>
+#include <lamina/framework/tensor/tensor.h>
+#include <lamina/framework/tensor/tensor_spec.h>
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace lamina {
+
+class BackPropagation;
+class ForwardPropagation;
+
+/// One piece of mathematics. It declares what it needs, is linked to memory that others own, and computes on Eigen.
+/// Faster kernels, and those for the GPU, are registered apart from it.
+class Operator {
+public:
+    /// What `back_propagate` reads beside the output delta, the parameters and the outputs after the first.
+    struct BackwardReads {
+        bool inputs = true;
+        bool output = true;
+    };
+
+    Operator() = default;
+    virtual ~Operator() = default;
+    Operator(const Operator&) = delete;
+    Operator& operator=(const Operator&) = delete;
+
+    [[nodiscard]] virtual std::string_view type() const = 0;
+
+    /// Takes the shape of one sample of each input. Throws if the operator cannot work on them.
+    void set_input_shapes(std::vector<Shape> shapes);
+    [[nodiscard]] const std::vector<Shape>& input_shapes() const { return input_shapes_; }
+    [[nodiscard]] const Shape& input_shape() const { return input_shapes_.at(0); }
+    [[nodiscard]] Shape output_shape() const { return output_specs().front().shape; }
+
+    /// The result, by default shaped like the first input; then whatever is kept for the backward pass.
+    [[nodiscard]] virtual std::vector<TensorSpec> output_specs() const;
+    [[nodiscard]] virtual std::vector<TensorSpec> parameter_specs() const { return {}; }
+    [[nodiscard]] virtual std::vector<TensorSpec> state_specs() const { return {}; }
+    [[nodiscard]] virtual BackwardReads backward_reads() const { return {}; }
+
+    /// Whether training draws random numbers here, so that each step must advance the workspace's counter.
+    [[nodiscard]] virtual bool is_random() const { return false; }
+
+    /// `working` are the copies that kernels read, where the precision rounds them.
+    void link_parameters(std::vector<TensorView> views, std::vector<TensorView> working = {});
+    void link_gradients(const std::vector<TensorView>& views);
+    void link_states(std::vector<TensorView> views);
+
+    /// As kernels read it.
+    [[nodiscard]] const TensorView& parameter(size_t position) const { return working_parameters_.at(position); }
+    [[nodiscard]] const TensorView& gradient(size_t position) const { return gradients_.at(position); }
+    [[nodiscard]] const TensorView& state(size_t position) const { return states_.at(position); }
+
+    void set_parameter(size_t position, const TensorView& values);
+
+    /// Draws parameters from their specs' initialisers, and resets the state.
+    virtual void set_parameters_random(std::uint64_t seed = 0);
+
+    /// The same, but with Glorot's uniform range for weights and zero for biases.
+    virtual void set_parameters_glorot(std::uint64_t seed = 0);
+
+    virtual void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const = 0;
+
+    /// Overwrites the gradients, and each input delta that is not empty.
+    virtual void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const = 0;
+
+    /// The type, the input shapes and the fields.
+    [[nodiscard]] Json to_JSON() const;
+    void from_JSON(const Json& json);
+
+    /// A list of numbers under the name of each state.
+    [[nodiscard]] Json state_to_JSON() const;
+    void load_state_from_JSON(const Json& json);
+
+    [[nodiscard]] const TensorView& get_input(const ForwardPropagation& forward, size_t layer, size_t input = 0) const;
+    [[nodiscard]] std::span<const TensorRef> get_inputs(const ForwardPropagation& forward, size_t layer) const;
+    [[nodiscard]] const TensorView& get_output(const ForwardPropagation& forward, size_t layer,
+                                               size_t output = 0) const;
+    [[nodiscard]] const TensorView& get_output_delta(const BackPropagation& backward, size_t layer) const;
+    [[nodiscard]] const TensorView& get_input_delta(const BackPropagation& backward, size_t layer,
+                                                    size_t input = 0) const;
+
+    // The layer wires these. Input slots are consecutive.
+    std::vector<size_t> input_slots{0};
+    std::vector<size_t> output_slots{1};
+    std::vector<size_t> output_delta_slots{0};
+    std::vector<size_t> input_delta_slots{1};
+
+protected:
+    /// Lists the settings, for JSON in both directions.
+    virtual void fields(Fields& /*fields*/) {}
+
+    /// Checks the input shapes and derives what follows from them. By default, demands one input.
+    virtual void configure() { require_inputs(1); }
+    void require_inputs(size_t count) const;
+
+private:
+    void initialize(const std::vector<TensorSpec>& specs, std::uint64_t seed);
+
+    std::vector<Shape> input_shapes_;
+    std::vector<TensorView> parameters_;
+    std::vector<TensorView> working_parameters_;
+    std::vector<TensorView> gradients_;
+    std::vector<TensorView> states_;
+};
+
+}  // namespace lamina

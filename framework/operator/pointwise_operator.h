@@ -1,0 +1,55 @@
+#pragma once
+
+#include <lamina/framework/formula/sweep.h>
+#include <lamina/framework/operator/operator.h>
+
+#include <vector>
+
+namespace lamina {
+
+/// What a pointwise operator's formulas may use.
+struct Operands {
+    std::vector<Symbol> inputs{};
+    Symbol output{};  ///< In the backward pass.
+    Symbol delta{};   ///< Of the output; in the backward pass.
+    Symbol random{};  ///< Uniform in [0, 1): new at each training step, and the same in both of its passes.
+
+    TensorRef first_input = nullptr;  ///< In memory, for an operator that `measures`.
+    std::vector<TensorRef> saved{};   ///< The outputs after the first.
+    Index rows = 0;                   ///< How many elements each channel has.
+    bool is_training = false;
+
+    [[nodiscard]] const Symbol& input() const { return inputs.front(); }
+};
+
+/// An operator given by formulas, whose inputs and output have one shape. It needs no kernels: it runs on every device
+/// and in every precision, and the plan fuses it with its pointwise neighbours.
+class PointwiseOperator : public Operator {
+public:
+    [[nodiscard]] virtual Symbol value(const Operands& x) const = 0;
+    [[nodiscard]] virtual Symbol input_delta(const Operands& x, size_t input) const = 0;
+
+    /// Stores each parameter's gradient, as a sum for each channel.
+    virtual void sum_gradients(const Operands& /*x*/, Sweep& /*sweep*/) const {}
+
+    /// Whether an element depends on the rest of its channel. If so, `measure` has a pass of its own before `value`,
+    /// and `input_delta` has one after `sum_gradients`, whose results it may read.
+    [[nodiscard]] virtual bool measures() const { return false; }
+    virtual void measure(const Operands& /*x*/, Sweep& /*sweep*/) const {}
+
+    void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const final;
+    void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const final;
+
+    /// The operands of this operator in `layer`, all read from memory. `outputs` starts with the result.
+    [[nodiscard]] Operands operands(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
+                                    TensorRef random_state, size_t layer, bool is_training) const;
+
+protected:
+    /// A parameter or state with a value for each channel.
+    static Symbol per_channel(const TensorView& tensor) { return Symbol::channel(&tensor); }
+
+private:
+    [[nodiscard]] Operands operands_in(const ForwardPropagation& forward, size_t layer, bool is_training) const;
+};
+
+}  // namespace lamina

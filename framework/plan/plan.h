@@ -1,0 +1,77 @@
+#pragma once
+
+#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/workspace/forward_propagation.h>
+
+#include <array>
+#include <optional>
+
+namespace lamina {
+
+class Feed;
+
+struct PlanRequest {
+    Index batch_size = 0;
+    const Feed* feed = nullptr;  ///< Where batches come from; null when the caller supplies them.
+    const Loss* loss = nullptr;
+    BackPropagation* backward = nullptr;  ///< Makes it a training plan.
+
+    bool operator==(const PlanRequest&) const = default;
+};
+
+/// Everything about a step that can be decided before the first one: its kernels, their order, and where each tensor
+/// lies.
+class Plan {
+public:
+    /// The tensors that callers write and read between phases.
+    struct Ports {
+        std::vector<TensorRef> inputs;
+        std::vector<TensorRef> outputs;
+        TensorRef targets = nullptr;
+        std::vector<TensorRef> output_deltas;
+        std::vector<TensorRef> input_deltas;
+    };
+
+    Plan(ForwardPropagation& forward, const PlanRequest& request);
+
+    /// Points the tensors into an arena of at least `arena_bytes()`.
+    void place(void* arena);
+
+    /// Runs the phases from `first` to `last`, on the GPU as one graph.
+    void run(Phase first, Phase last);
+
+    /// Runs every phase, and gives the milliseconds of each step.
+    std::vector<double> run_timed();
+
+    [[nodiscard]] const PlanRequest& request() const { return request_; }
+    [[nodiscard]] const Ports& ports() const { return ports_; }
+    [[nodiscard]] Index arena_bytes() const { return schedule_.bytes(); }
+    [[nodiscard]] std::optional<Phase> last_phase_run() const { return last_phase_run_; }
+    [[nodiscard]] std::span<const TensorRef> slots(size_t layer) const { return slots_[layer]; }
+    [[nodiscard]] std::span<const TensorRef> delta_slots(size_t layer) const { return delta_slots_[layer]; }
+    [[nodiscard]] PlanReport report() const;
+
+private:
+    friend class Planner;
+
+    static constexpr size_t phase_count = static_cast<size_t>(Phase::Update) + 1;
+
+    /// Orders this run after other workspaces' training, and theirs after it.
+    void take_turn();
+
+    ForwardPropagation& forward_;
+    PlanRequest request_;
+    Schedule schedule_;
+    Ports ports_;
+    std::vector<std::unique_ptr<Kernel>> kernels_;
+
+    // By layer, with the loss as one more.
+    std::vector<std::vector<TensorRef>> slots_;
+    std::vector<std::vector<TensorRef>> delta_slots_;
+
+    void* arena_ = nullptr;
+    std::array<std::array<std::function<void()>, phase_count>, phase_count> captured_;  // By first and last phase.
+    std::optional<Phase> last_phase_run_;
+};
+
+}  // namespace lamina

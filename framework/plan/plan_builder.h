@@ -1,0 +1,74 @@
+#pragma once
+
+#include <lamina/framework/device/context.h>
+#include <lamina/framework/formula/sweep.h>
+#include <lamina/framework/plan/schedule.h>
+#include <lamina/framework/tensor/tensor_spec.h>
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace lamina {
+
+class Counters;
+
+/// What kernels use to add their steps to a plan.
+///
+/// A tensor's delta is a sum with one term from each of its readers. Kernels add terms for their inputs, and find those
+/// of their output complete, because the backward pass is planned in reverse order.
+class PlanBuilder {
+public:
+    PlanBuilder(Schedule& schedule, Context& context, const Counters& counters, bool is_training)
+        : schedule_(schedule), context_(context), counters_(counters), is_training_(is_training) {}
+
+    [[nodiscard]] Context& context() const { return context_; }
+    [[nodiscard]] const Counters& counters() const { return counters_; }
+    [[nodiscard]] bool is_training() const { return is_training_; }
+
+    TensorRef tensor(const Shape& shape, Element type);
+    TensorRef tensor_like(TensorRef other) { return schedule_.tensor(other->shape, other->type); }
+
+    /// Memory for the one step that names it as its scratch.
+    TensorRef scratch(Index bytes) { return schedule_.scratch(bytes); }
+
+    /// Makes `view` another name for the memory of `source`, at no cost.
+    void share(TensorRef view, TensorRef source) { schedule_.share(view, source); }
+
+    void add(Step step);
+
+    /// Does nothing if the sweep is empty.
+    void add(std::string kernel, const Sweep& sweep);
+
+    [[nodiscard]] bool needs_delta(TensorRef tensor) const { return needing_deltas_.contains(tensor); }
+
+    /// The complete delta of a tensor, in memory. Adds a step if there are several terms.
+    TensorRef delta(TensorRef tensor);
+
+    /// The same as a formula, for a sweep that can add the terms as it reads them.
+    [[nodiscard]] Symbol delta_formula(TensorRef tensor) const;
+
+    /// A new term for the caller to write; null if the tensor needs no delta.
+    TensorRef new_delta(TensorRef tensor);
+
+    /// A term that is in memory already.
+    void pass_delta(TensorRef tensor, TensorRef term);
+
+    // For the planner.
+    void require_delta(TensorRef tensor) { needing_deltas_.insert(tensor); }
+
+    /// Labels the steps that follow.
+    void enter(Phase phase, std::vector<std::string> layers = {});
+
+private:
+    Schedule& schedule_;
+    Context& context_;
+    const Counters& counters_;
+    bool is_training_;
+
+    Phase phase_ = Phase::Gather;
+    std::vector<std::string> layers_;
+    std::unordered_set<TensorRef> needing_deltas_;
+    std::unordered_map<TensorRef, std::vector<TensorRef>> delta_terms_;
+};
+
+}  // namespace lamina

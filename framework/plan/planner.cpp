@@ -1,0 +1,228 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/plan/operator_kernel.h>
+#include <lamina/framework/plan/planner.h>
+#include <lamina/framework/training/feed.h>
+#include <lamina/framework/training/loss.h>
+#include <lamina/framework/training/optimizer.h>
+#include <lamina/framework/workspace/back_propagation.h>
+#include <lamina/framework/workspace/counters.h>
+
+#include <algorithm>
+
+namespace lamina {
+
+Planner::Planner(Plan& plan)
+    : plan_(plan),
+      request_(plan.request_),
+      network_(plan.forward_.network()),
+      builder_(plan.schedule_, plan.forward_.context(), plan.forward_.counters(), request_.backward != nullptr) {}
+
+void Planner::build() {
+    flatten();
+    choose_kernels();
+    plan_gather();
+    plan_forward();
+    plan_metrics();
+    if (!request_.backward) return;
+    plan_backward();
+    plan_update();
+}
+
+void Planner::flatten() {
+    const Graph& graph = network_.graph();
+    for (const Graph::Input& input : graph.inputs()) {
+        inputs_.push_back(builder_.tensor(input.shape.batched(request_.batch_size), Element::Compute));
+        if (request_.backward && request_.backward->wants_input_deltas()) builder_.require_delta(inputs_.back());
+    }
+
+    std::vector<TensorRef> values = inputs_;
+    for (size_t i = 0; i < graph.layers().size(); ++i) {
+        std::vector<TensorRef> inputs;
+        for (const std::string& source : graph.layers()[i].from) inputs.push_back(values[graph.value_index(source)]);
+        values.push_back(flatten_layer(network_.layers()[i], std::move(inputs)));
+    }
+
+    Plan::Ports& ports = plan_.ports_;
+    for (const std::string& name : graph.outputs())
+        plan_.schedule_.pin(ports.outputs.emplace_back(values[graph.value_index(name)]));
+
+    if (const Loss* loss = request_.loss) {
+        ports.targets = builder_.tensor(loss->target_shape().batched(request_.batch_size), loss->target_type());
+        plan_.schedule_.pin(ports.targets);
+        flatten_layer(loss->layer(), {ports.outputs.front(), ports.targets});
+    }
+}
+
+TensorRef Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inputs) {
+    std::vector<TensorRef>& slots = plan_.slots_.emplace_back(std::move(inputs));
+    slots.resize(layer.slot_count());
+    plan_.delta_slots_.emplace_back(layer.delta_slot_count());
+
+    for (const auto& op : layer.operators()) {
+        Node node{.op = op.get(), .layer = layers_.size()};
+        bool learns = request_.backward && !op->parameter_specs().empty();
+        for (const size_t slot : op->input_slots) {
+            readers_[node.inputs.emplace_back(slots[slot])].push_back(nodes_.size());
+            learns = learns || builder_.needs_delta(slots[slot]);
+        }
+        for (const TensorSpec& spec : op->output_specs()) {
+            const TensorRef output = within("layer '" + layer.name() + "'", [&] {
+                return builder_.tensor(spec.per_sample ? spec.shape.batched(request_.batch_size) : spec.shape,
+                                       spec.type);
+            });
+            slots[op->output_slots[node.outputs.size()]] = output;
+            node.outputs.push_back(output);
+        }
+        if (learns) builder_.require_delta(node.output());
+        nodes_.push_back(std::move(node));
+    }
+    layers_.push_back(&layer);
+    return slots.back();
+}
+
+std::vector<size_t> Planner::chain_from(size_t first, const std::vector<bool>& claimed) const {
+    constexpr size_t longest = 32;
+    const std::vector<TensorRef>& outputs = plan_.ports_.outputs;
+
+    std::vector<size_t> chain{first};
+    while (chain.size() < longest) {
+        const TensorRef value = nodes_[chain.back()].output();
+        const auto readers = readers_.find(value);
+        if (readers == readers_.end() || readers->second.size() != 1 || claimed[readers->second.front()] ||
+            std::ranges::find(outputs, value) != outputs.end())
+            break;
+        chain.push_back(readers->second.front());
+    }
+    return chain;
+}
+
+std::unique_ptr<Kernel> Planner::kernel_for(const std::vector<Node>& chain) {
+    if (std::unique_ptr<Kernel> kernel = choose_kernel(chain, builder_)) return kernel;
+
+    const Node& node = chain.front();
+    const Execution& execution = network_.execution();
+    if (execution.device != Device::Cpu)
+        fail("the {} operator has no {} kernel for an input shaped {} in {}; register one, or use the CPU",
+             node.op->type(), to_string(execution.device), to_string(node.input()->shape),
+             to_string(execution.precision));
+    return std::make_unique<OperatorKernel>(Match{{node}, builder_}, plan_.forward_, request_.backward,
+                                            plan_.delta_slots_[node.layer]);
+}
+
+void Planner::choose_kernels() {
+    // A fused kernel runs in the place of its last node, by when all that its nodes read is ready.
+    std::vector<std::unique_ptr<Kernel>>& kernels = plan_.kernels_;
+    kernels.resize(nodes_.size());
+    std::vector<bool> claimed(nodes_.size());
+    for (size_t first = 0; first < nodes_.size(); ++first) {
+        if (claimed[first]) continue;
+        std::vector<size_t> positions = chain_from(first, claimed);
+        std::vector<Node> chain;
+        chain.reserve(positions.size());
+        for (const size_t position : positions) chain.push_back(nodes_[position]);
+
+        auto kernel = within("layer '" + layers_[chain.front().layer]->name() + "'", [&] { return kernel_for(chain); });
+        positions.resize(kernel->nodes().size());
+        for (const size_t position : positions) claimed[position] = true;
+        kernels[positions.back()] = std::move(kernel);
+    }
+    std::erase(kernels, nullptr);
+}
+
+void Planner::plan_kernel(Kernel& kernel, Phase phase) {
+    std::vector<std::string> names;
+    for (const Node& node : kernel.nodes())
+        if (const std::string& name = layers_[node.layer]->name(); names.empty() || names.back() != name)
+            names.push_back(name);
+    builder_.enter(phase, names);
+    within("layer '" + names.front() + "'",
+           [&] { phase == Phase::Backward ? kernel.plan_backward(builder_) : kernel.plan_forward(builder_); });
+}
+
+void Planner::gather(const TensorView& samples, double scale, TensorRef batch) {
+    Step step =
+        builder_.context().make_step(Gather{samples, scale, request_.feed->order(), request_.feed->position(), batch});
+    step.kernel = "gather";
+    step.writes = {batch};
+    builder_.add(std::move(step));
+}
+
+void Planner::plan_gather() {
+    builder_.enter(Phase::Gather);
+    if (request_.feed) {
+        const Dataset& data = request_.feed->data();
+        for (size_t i = 0; i < inputs_.size(); ++i) gather(data.inputs[i].values, data.inputs[i].scale, inputs_[i]);
+        if (request_.loss) gather(data.targets, 1, plan_.ports_.targets);
+        return;
+    }
+
+    // Callers supply the wide type, and the device rounds it if the precision is narrower.
+    for (const TensorRef input : inputs_) {
+        const TensorRef port = plan_.ports_.inputs.emplace_back(builder_.tensor(input->shape, Element::Wide));
+        plan_.schedule_.pin(port);
+        Sweep rounding = Sweep::over(*input);
+        if (port->type == input->type)
+            builder_.share(input, port);
+        else
+            rounding.store(input, Symbol::element(port));
+        builder_.add("round input", rounding);
+    }
+}
+
+void Planner::plan_forward() {
+    builder_.enter(Phase::Forward);
+    Sweep reseeding;
+    if (request_.backward && std::ranges::any_of(nodes_, [](const Node& node) { return node.op->is_random(); }))
+        reseeding.increment(&builder_.counters().draws, 1);
+    builder_.add("advance random counter", reseeding);
+
+    for (const auto& kernel : plan_.kernels_)
+        plan_kernel(*kernel, kernel->node().layer < network_.layers().size() ? Phase::Forward : Phase::Loss);
+}
+
+void Planner::plan_metrics() {
+    builder_.enter(Phase::Loss);
+    Sweep sweep;
+    if (request_.feed) sweep.increment(&request_.feed->position(), request_.batch_size);
+    if (request_.loss) {
+        const Counters& counters = builder_.counters();
+        const std::vector<TensorRef>& outputs = nodes_.back().outputs;
+        const TensorRef terms = outputs.front();
+        const auto count = static_cast<double>(terms->size());
+        const double per_sample = static_cast<double>(request_.batch_size) / count;
+
+        sweep.size = terms->size();
+        sweep.increment(&counters.samples, request_.batch_size);
+        sweep.accumulate(&counters.loss, sum(Symbol::element(terms)) * per_sample);
+        if (request_.loss->classifies())
+            sweep.accumulate(&counters.hits, sum(Symbol::element(outputs.at(1))) * per_sample);
+        if (const TensorRef delta = builder_.new_delta(terms)) sweep.store(delta, 1 / count);
+    }
+    builder_.add(request_.loss ? "metrics" : "advance batch", sweep);
+}
+
+void Planner::plan_backward() {
+    Plan::Ports& ports = plan_.ports_;
+    if (!request_.loss)
+        for (const TensorRef output : ports.outputs) {
+            const TensorRef delta = ports.output_deltas.emplace_back(builder_.tensor_like(output));
+            plan_.schedule_.pin(delta);
+            builder_.pass_delta(output, delta);
+        }
+
+    for (size_t i = plan_.kernels_.size(); i-- > 0;)
+        if (Kernel& kernel = *plan_.kernels_[i]; builder_.needs_delta(kernel.nodes().back().output()))
+            plan_kernel(kernel, Phase::Backward);
+
+    builder_.enter(Phase::Backward);
+    for (const TensorRef input : inputs_)
+        if (builder_.needs_delta(input)) plan_.schedule_.pin(ports.input_deltas.emplace_back(builder_.delta(input)));
+}
+
+void Planner::plan_update() {
+    builder_.enter(Phase::Update);
+    if (const Optimizer* optimizer = request_.backward->optimizer())
+        for (const Sweep& sweep : optimizer->sweeps()) builder_.add(optimizer->name(), sweep);
+}
+
+}  // namespace lamina

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <lamina/framework/plan/plan.h>
+
+#include <unordered_map>
+
+namespace lamina {
+
+/// Fills a plan: flattens the layers into nodes, gives each chain of nodes a kernel, and adds the phases in order.
+class Planner {
+public:
+    explicit Planner(Plan& plan);
+
+    void build();
+
+private:
+    void flatten();
+    TensorRef flatten_layer(const Layer& layer, std::vector<TensorRef> inputs);
+    void choose_kernels();
+
+    /// The unclaimed nodes from `first` on, for as long as each is the only reader of the one before.
+    [[nodiscard]] std::vector<size_t> chain_from(size_t first, const std::vector<bool>& claimed) const;
+    std::unique_ptr<Kernel> kernel_for(const std::vector<Node>& chain);
+
+    void plan_gather();
+    void gather(const TensorView& samples, double scale, TensorRef batch);
+    void plan_forward();
+    void plan_metrics();
+    void plan_backward();
+    void plan_update();
+
+    /// Lets the kernel add its steps, under its layers' names.
+    void plan_kernel(Kernel& kernel, Phase phase);
+
+    Plan& plan_;
+    const PlanRequest& request_;
+    const Network& network_;
+    PlanBuilder builder_;
+
+    std::vector<const Layer*> layers_;
+    std::vector<Node> nodes_;
+    std::unordered_map<TensorRef, std::vector<size_t>> readers_;
+    std::vector<TensorRef> inputs_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,123 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/context.h>
+#include <lamina/framework/plan/schedule.h>
+
+#include <algorithm>
+
+namespace lamina {
+
+TensorRef Schedule::declare(const TensorView& view) {
+    Entry& entry = entries_.emplace_back(Entry{view});
+    entry_of_[&entry.view] = &entry;
+    return &entry.view;
+}
+
+TensorRef Schedule::tensor(const Shape& shape, DataType type) {
+    if (shape.size() > max_elements)
+        fail("a tensor shaped {} is over the limit of {} elements; use a smaller batch", to_string(shape),
+             max_elements);
+    return declare({nullptr, shape, type, device_});
+}
+
+Schedule::Entry* Schedule::owner_of(TensorRef tensor) const {
+    const auto found = entry_of_.find(tensor);
+    if (found == entry_of_.end()) return nullptr;
+    Entry* entry = found->second;
+    while (entry->owner) entry = entry->owner;
+    return entry;
+}
+
+void Schedule::share(TensorRef view, TensorRef source) {
+    Entry* entry = owner_of(view);
+    Entry* owner = owner_of(source);
+    entry->owner = owner;
+    owner->pinned = owner->pinned || entry->pinned;
+}
+
+void Schedule::pin(TensorRef tensor) { owner_of(tensor)->pinned = true; }
+
+void Schedule::find_lifetimes() {
+    const auto use = [&](TensorRef tensor, Index step) {
+        Entry* entry = owner_of(tensor);
+        if (!entry) return;
+        Lifetime& lifetime = entry->lifetime;
+        lifetime = {entry->view.bytes(), entry->used() ? lifetime.first : step, std::max(lifetime.last, step)};
+    };
+
+    for (Entry& entry : entries_)
+        if (entry.pinned && !entry.owner) entry.lifetime = {entry.view.bytes(), 0, std::ssize(steps_)};
+
+    for (Index i = 0; i < std::ssize(steps_); ++i) {
+        const Step& step = steps_[i];
+        for (const TensorRef tensor : step.reads) {
+            if (const Entry* entry = owner_of(tensor); entry && !entry->used())
+                fail("kernel '{}' reads a tensor that no earlier step writes", step.kernel);
+            use(tensor, i);
+        }
+        for (const TensorRef tensor : step.writes) use(tensor, i);
+        use(step.scratch, i);
+    }
+}
+
+void Schedule::reuse_in_place() {
+    for (Index i = 0; i < std::ssize(steps_); ++i)
+        for (const TensorRef written : steps_[i].writes) {
+            Entry* result = owner_of(written);
+            if (!result || result->pinned || result->lifetime.first != i) continue;
+            for (const TensorRef input : steps_[i].overwritable) {
+                Entry* dying = owner_of(input);
+                if (!dying || dying->lifetime.last != i || dying->view.type != written->type ||
+                    dying->view.size() != written->size())
+                    continue;
+                // One step past this one at least, so that no second result takes the same memory.
+                dying->lifetime.last = std::max(result->lifetime.last, i + 1);
+                result->owner = dying;
+                break;
+            }
+        }
+}
+
+void Schedule::lay_out(Context* poisoner) {
+    find_lifetimes();
+    reuse_in_place();
+
+    std::vector<Entry*> owners;
+    std::vector<Lifetime> lifetimes;
+    for (Entry& entry : entries_) {
+        if (entry.owner || !entry.used() || entry.view.empty()) continue;
+        owners.push_back(&entry);
+        lifetimes.push_back(entry.lifetime);
+    }
+
+    const MemoryLayout layout = plan_memory(lifetimes, Tensor::alignment);
+    for (size_t i = 0; i < owners.size(); ++i) owners[i]->offset = layout.offsets[i];
+    bytes_ = layout.bytes;
+    if (poisoner) poison_dead_memory(*poisoner, owners);
+}
+
+void Schedule::poison_dead_memory(Context& context, const std::vector<Entry*>& owners) {
+    std::vector<Step> poisoned;
+    const auto poison = [&](Index step, Phase phase, Index Lifetime::* boundary) {
+        for (const Entry* entry : owners)
+            if (!entry->pinned && entry->lifetime.*boundary == step)
+                poisoned.push_back(
+                    {.kernel = "poison",
+                     .run = [&context, entry] { context.fill(entry->view.data, 0xff, entry->view.bytes()); },
+                     .phase = phase});
+    };
+    for (Index i = 0; i < std::ssize(steps_); ++i) {
+        const Phase phase = steps_[i].phase;
+        poison(i, phase, &Lifetime::first);
+        poisoned.push_back(std::move(steps_[i]));
+        poison(i, phase, &Lifetime::last);
+    }
+    steps_ = std::move(poisoned);
+}
+
+void Schedule::place(void* arena) {
+    for (Entry& entry : entries_)
+        if (const Entry* owner = owner_of(&entry.view); owner->used() && !entry.view.empty())
+            entry.view.data = static_cast<std::byte*>(arena) + owner->offset;
+}
+
+}  // namespace lamina

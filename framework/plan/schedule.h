@@ -1,0 +1,86 @@
+#pragma once
+
+#include <lamina/framework/plan/memory_planner.h>
+#include <lamina/framework/plan/report.h>
+#include <lamina/framework/tensor/tensor.h>
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace lamina {
+
+class Context;
+
+/// One launch or call. The tensors that it lists are those that the plan keeps alive for it; it may list nulls, and
+/// tensors from outside the arena.
+struct Step {
+    std::string kernel{};
+    std::vector<TensorRef> reads{};
+    std::vector<TensorRef> writes{};
+    TensorRef scratch = nullptr;
+    std::function<void()> run{};
+
+    /// Inputs whose memory a written tensor of the same size may take over, if this step is their last reader.
+    std::vector<TensorRef> overwritable{};
+
+    Phase phase = Phase::Gather;
+    std::vector<std::string> layers{};
+};
+
+/// The steps of a plan, and the tensors that it places in the arena by their lifetimes.
+class Schedule {
+public:
+    explicit Schedule(Device device) : device_(device) {}
+
+    /// Takes no memory unless a step lists it.
+    TensorRef tensor(const Shape& shape, DataType type);
+    TensorRef scratch(Index bytes) { return declare({nullptr, {bytes}, DataType::U8, device_}); }
+
+    /// Makes `view` another name for the memory of `source`.
+    void share(TensorRef view, TensorRef source);
+
+    /// Keeps a tensor whole throughout, for the caller to read or write between phases.
+    void pin(TensorRef tensor);
+
+    void add(Step step) { steps_.push_back(std::move(step)); }
+
+    /// After the last step: decides the offsets. With a context, adds steps that fill dead memory with NaN.
+    void lay_out(Context* poisoner);
+
+    /// Points the tensors into an arena of at least `bytes()`.
+    void place(void* arena);
+
+    [[nodiscard]] Index bytes() const { return bytes_; }
+    [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+
+private:
+    struct Entry {
+        TensorView view;
+        Entry* owner = nullptr;  ///< The tensor whose memory this one uses, if not its own.
+        bool pinned = false;
+        Lifetime lifetime{.first = -1};
+        Index offset = 0;
+
+        [[nodiscard]] bool used() const { return lifetime.first >= 0; }
+    };
+
+    TensorRef declare(const TensorView& view);
+
+    /// The entry that owns the tensor's memory; null for a tensor from outside the arena.
+    [[nodiscard]] Entry* owner_of(TensorRef tensor) const;
+
+    void find_lifetimes();
+    void reuse_in_place();
+    void poison_dead_memory(Context& context, const std::vector<Entry*>& owners);
+
+    Device device_;
+    std::deque<Entry> entries_;
+    std::unordered_map<TensorRef, Entry*> entry_of_;
+    std::vector<Step> steps_;
+    Index bytes_ = 0;
+};
+
+}  // namespace lamina

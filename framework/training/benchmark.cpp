@@ -1,0 +1,135 @@
+#include <lamina/framework/core/stopwatch.h>
+#include <lamina/framework/training/benchmark.h>
+#include <lamina/framework/training/feed.h>
+#include <lamina/framework/training/loss.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace lamina {
+namespace {
+
+// The data holds this many batches, so that a step does not find its input in the cache.
+constexpr Index distinct_batches = 8;
+
+// A pass revisits them, to be as long as a real epoch.
+constexpr Index longest_pass = Index{1} << 20;
+
+Dataset random_data(const Network& network, const Loss* loss, Index samples) {
+    Dataset data;
+    for (const Graph::Input& input : network.graph().inputs())
+        data.inputs.push_back({Tensor::random(input.shape.batched(samples), data.inputs.size())});
+    if (!loss) return data;
+
+    const Shape shape = loss->target_shape().batched(samples);
+    const auto classes = static_cast<double>(network.output_shape().back());
+    data.targets =
+        loss->classifies() ? Tensor::random(shape, 99, 0, classes, DataType::I64) : Tensor::random(shape, 99);
+    return data;
+}
+
+double median(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+}
+
+class Bench {
+public:
+    Bench(ForwardPropagation& forward, const PlanRequest& job)
+        : forward_(forward),
+          job_(job),
+          steps_per_pass_(std::max(distinct_batches, longest_pass / checked_batch_size(job))) {
+        const Network& network = forward.network();
+        const Index samples = distinct_batches * job.batch_size;
+        feed_.emplace(forward, make_resident(random_data(network, job.loss, samples), network.execution().device),
+                      steps_per_pass_ * job.batch_size, job);
+
+        std::vector<std::int32_t> order = in_order(steps_per_pass_ * job.batch_size);
+        if (job.backward) shuffle(order, 0);
+        for (std::int32_t& sample : order) sample = static_cast<std::int32_t>(sample % samples);
+        feed_->start(order);
+    }
+
+    Benchmark measure(bool profile) {
+        constexpr double window_seconds = 0.3;
+        constexpr int windows = 5;
+
+        seconds_per_step(3);
+        const Index steps = std::max<Index>(1, std::llround(window_seconds / seconds_per_step(3)));
+        std::vector<double> seconds(windows);
+        for (double& window : seconds) window = seconds_per_step(steps);
+
+        Benchmark result{median(seconds) * 1e3, static_cast<double>(job_.batch_size) / median(seconds),
+                         feed_->plan().report()};
+        if (profile) time_each(result.plan.steps);
+        return result;
+    }
+
+private:
+    double seconds_per_step(Index steps) {
+        const Stopwatch watch;
+        Index samples = 0;
+        while (steps > 0) {
+            feed_->restart();
+            for (; steps > 0 && !feed_->done(); --steps) feed_->step();
+            samples += forward_.context().read<std::int64_t>(feed_->position());
+        }
+        return watch.seconds() * static_cast<double>(job_.batch_size) / static_cast<double>(samples);
+    }
+
+    void time_each(std::vector<PlanReport::Step>& steps) {
+        std::vector<std::vector<double>> times(steps.size());
+        feed_->restart();
+        for (Index repeat = 0; repeat < distinct_batches - 1; ++repeat) {
+            const std::vector<double> milliseconds = feed_->step_timed();
+            for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(milliseconds[i]);
+        }
+        for (size_t i = 0; i < steps.size(); ++i) steps[i].milliseconds = median(times[i]);
+    }
+
+    ForwardPropagation& forward_;
+    PlanRequest job_;
+    Index steps_per_pass_;
+    std::optional<Feed> feed_;
+};
+
+/// Calls `action` with a workspace and the job of training in it.
+template <class Action>
+auto with_training_job(Network& network, const TrainingOptions& options, const Action& action) {
+    options.check();
+    ForwardPropagation forward(network);
+    BackPropagation backward(network, forward, {.loss = options.loss, .optimizer = options.optimizer});
+    return action(forward,
+                  PlanRequest{.batch_size = options.batch_size, .loss = backward.loss(), .backward = &backward});
+}
+
+// A feed that never runs needs no more than one sample, for the types of its columns.
+PlanReport report(ForwardPropagation& forward, const PlanRequest& job) {
+    const Network& network = forward.network();
+    const Dataset sample = make_resident(random_data(network, job.loss, 1), network.execution().device);
+    return Feed(forward, sample, checked_batch_size(job), job).plan().report();
+}
+
+}  // namespace
+
+Benchmark benchmark_training(Network& network, const TrainingOptions& options, bool profile) {
+    return with_training_job(network, options, [&](ForwardPropagation& forward, const PlanRequest& job) {
+        return Bench(forward, job).measure(profile);
+    });
+}
+
+Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile) {
+    ForwardPropagation forward(network);
+    return Bench(forward, {.batch_size = batch_size}).measure(profile);
+}
+
+PlanReport report_training(Network& network, const TrainingOptions& options) {
+    return with_training_job(network, options, report);
+}
+
+PlanReport report_inference(const Network& network, Index batch_size) {
+    ForwardPropagation forward(network);
+    return report(forward, {.batch_size = batch_size});
+}
+
+}  // namespace lamina

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <lamina/framework/plan/report.h>
+#include <lamina/framework/training/trainer.h>
+
+namespace lamina {
+
+struct Benchmark {
+    double step_milliseconds = 0;  ///< The median of several windows, with the steps counted by the device.
+    double samples_per_second = 0;
+    PlanReport plan;
+};
+
+/// Times the step that Trainer runs, on shuffled random data. This trains the network on that data.
+/// With `profile`, also times each step of the plan.
+Benchmark benchmark_training(Network& network, const TrainingOptions& options, bool profile = false);
+
+/// Times the step that `predict` runs, leaving the outputs on the device.
+Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile = false);
+
+/// The kernels and memory of those steps, without running them or reserving the arena.
+PlanReport report_training(Network& network, const TrainingOptions& options);
+PlanReport report_inference(const Network& network, Index batch_size);
+
+}  // namespace lamina

@@ -1,0 +1,73 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/tensor/find_value.h>
+#include <lamina/framework/training/dataset.h>
+#include <lamina/framework/training/loss.h>
+
+#include <cmath>
+
+namespace lamina {
+namespace {
+
+Shape squeezed(const Shape& shape) {
+    std::array<Index, Shape::max_rank> extents{};
+    const auto* end = std::ranges::remove_copy(shape, extents.begin(), 1).out;
+    return Shape(std::span<const Index>(extents.data(), end));
+}
+
+}  // namespace
+
+bool fits(const Shape& given, const Shape& wanted) {
+    if (given == wanted) return true;
+    const Shape a = squeezed(given);
+    const Shape b = squeezed(wanted);
+    return a == b || (a.size() == b.size() && (a.rank() == 1 || b.rank() == 1));
+}
+
+Index count_samples(std::span<const TensorView> inputs, const Network& network) {
+    const std::vector<Graph::Input>& wanted = network.graph().inputs();
+    if (inputs.size() != wanted.size())
+        fail("the network has {} input(s), but is given {}", wanted.size(), inputs.size());
+
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        const Shape& shape = inputs[i].shape;
+        if (shape.rank() == 0 || !fits(shape.without_first(), wanted[i].shape))
+            fail("input '{}' takes samples shaped {}, channels last, but is given {}: samples shaped {}",
+                 wanted[i].name, to_string(wanted[i].shape), to_string(shape), to_string(shape.without_first()));
+        if (shape[0] != inputs[0].shape[0])
+            fail("input '{}' has {} samples, but input '{}' has {}", wanted[i].name, shape[0], wanted[0].name,
+                 inputs[0].shape[0]);
+    }
+    const Index count = inputs[0].shape[0];
+    if (count == 0) fail("there are no samples");
+    if (count > max_elements) fail("there are {} samples, over the limit of {}", count, max_elements);
+    return count;
+}
+
+void require_finite(const TensorView& samples) {
+    if (!is_floating(samples.type)) return;
+    const auto unusable = [](double value) { return !(std::abs(value) <= std::numeric_limits<float>::max()); };
+    if (const auto found = find_value(samples, unusable))
+        fail("sample {} holds {}, which is not a finite fp32 number; remove or replace it", found->sample,
+             found->value);
+}
+
+Index Dataset::size() const {
+    return inputs.empty() || inputs[0].values.shape.rank() == 0 ? 0 : inputs[0].values.shape[0];
+}
+
+void Dataset::check(const Network& network, const Loss* loss) const {
+    std::vector<TensorView> views;
+    views.reserve(inputs.size());
+    for (const Input& input : inputs) views.push_back(input.values);
+    const Index count = count_samples(views, network);
+
+    for (size_t i = 0; i < views.size(); ++i)
+        within("input '" + network.graph().inputs()[i].name + "'", [&] {
+            if (views[i].device != Device::Cpu || targets.device != Device::Cpu)
+                fail("a Dataset must be in host memory");
+            require_finite(views[i]);
+        });
+    if (loss) loss->check(targets, count);
+}
+
+}  // namespace lamina

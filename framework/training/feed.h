@@ -1,0 +1,68 @@
+#pragma once
+
+#include <lamina/framework/plan/plan.h>
+#include <lamina/framework/training/dataset.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace lamina {
+
+/// The same samples where the device's kernels can read them.
+Dataset make_resident(const Dataset& data, Device device);
+
+/// The job's batch size. Throws if it is out of range.
+Index checked_batch_size(const PlanRequest& job);
+
+/// 0, 1, ..., count - 1.
+std::vector<std::int32_t> in_order(Index count);
+
+/// The same for a seed on every platform.
+void shuffle(std::span<std::int32_t> order, std::uint64_t seed);
+
+/// Takes a workspace through resident data, one whole step for each batch. The device keeps its own place in the order
+/// of samples, so the host sends nothing but the launch. The last batch has its true size.
+class Feed {
+public:
+    /// A pass has `samples` samples. `job` gives the batch size, and the loss and BackPropagation if any.
+    Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job);
+    ~Feed();
+    Feed(const Feed&) = delete;
+    Feed& operator=(const Feed&) = delete;
+
+    /// Makes the plans and reserves the arena now, so that whatever fails does so before the first step.
+    void prepare();
+
+    /// Begins a pass over the samples that `order` names, or over those of the pass before.
+    void start(std::span<const std::int32_t> order);
+    void restart();
+
+    [[nodiscard]] bool done() const { return taken_ == order_.size(); }
+
+    /// Runs the next batch, and returns its size.
+    Index step();
+
+    /// The same, and returns the milliseconds of each step of the plan.
+    std::vector<double> step_timed();
+
+    /// The plan of a full batch.
+    [[nodiscard]] Plan& plan() const { return forward_.plan(job_); }
+
+    [[nodiscard]] const Dataset& data() const { return data_; }
+    [[nodiscard]] const TensorView& order() const { return order_; }
+    [[nodiscard]] const TensorView& position() const { return position_; }
+
+private:
+    Plan& activate(Index batch_size);
+    Plan& take_batch();
+
+    ForwardPropagation& forward_;
+    Dataset data_;
+    PlanRequest job_;
+    Tensor order_;
+    Tensor position_;
+    Index taken_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,25 @@
+#include <lamina/framework/builtins.h>
+#include <lamina/framework/core/registry.h>
+#include <lamina/operators/builtins.h>
+
+#ifdef LAMINA_HAS_ONEDNN
+#include <lamina/cpu/builtins.h>
+#endif
+#ifdef LAMINA_HAS_CUDA
+#include <lamina/cuda/builtins.h>
+#endif
+
+namespace lamina {
+
+void register_builtins() {
+    register_framework();
+    register_operators();
+#ifdef LAMINA_HAS_ONEDNN
+    cpu::register_kernels();
+#endif
+#ifdef LAMINA_HAS_CUDA
+    cuda::register_backend_and_kernels();
+#endif
+}
+
+}  // namespace lamina

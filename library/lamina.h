@@ -1,0 +1,21 @@
+#pragma once
+
+// Everything for defining, training, saving and running networks.
+
+#include <lamina/framework/core/error.h>
+#include <lamina/framework/device/backend.h>
+#include <lamina/framework/network/network.h>
+#include <lamina/framework/training/benchmark.h>
+#include <lamina/framework/training/inference.h>
+#include <lamina/framework/training/trainer.h>
+#include <lamina/operators/activation/activation.h>
+#include <lamina/operators/layers/layers.h>
+#include <lamina/operators/losses/losses.h>
+#include <lamina/operators/optimizers/optimizers.h>
+#include <lamina/serialization/data_file.h>
+#include <lamina/serialization/idx.h>
+#include <lamina/serialization/model.h>
+#include <lamina/serialization/npy.h>
+#include <lamina/serialization/npz.h>
+#include <lamina/serialization/predictions.h>
+#include <lamina/serialization/safetensors.h>

@@ -1,0 +1,93 @@
+#include <lamina/framework/network/layer.h>
+#include <lamina/operators/activation/activation_op.h>
+#include <lamina/operators/activation/softmax_op.h>
+
+#include <cmath>
+#include <numbers>
+
+namespace lamina {
+namespace {
+
+using S = const Symbol&;
+
+// Each comparison is written so that NaN takes the branch that it takes in PyTorch.
+
+Symbol sigmoid(S x) { return 1 / (1 + exp(-x)); }
+
+ActivationFormula identity() {
+    return {[](S x) { return x; }, [](S, S, S dy) { return dy; }};
+}
+
+ActivationFormula relu() {
+    return {[](S x) { return where(x < 0, 0, x); }, [](S, S y, S dy) { return where(y <= 0, 0, dy); }};
+}
+
+ActivationFormula leaky_relu(double slope) {
+    return {[=](S x) { return where(x > 0, x, slope * x); },
+            [=](S, S y, S dy) { return where(y > 0, dy, slope * dy); }};
+}
+
+ActivationFormula scaled_elu(double scale, double alpha) {
+    return {[=](S x) { return where(x > 0, scale * x, scale * alpha * expm1(x)); },
+            [=](S x, S, S dy) { return dy * where(x > 0, scale, scale * alpha * exp(x)); }};
+}
+
+ActivationFormula gelu() {
+    const auto probability = [](S x) { return 0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2)); };
+    const auto density = [](S x) { return exp(-0.5 * x * x) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2); };
+    return {[=](S x) { return x * probability(x); },
+            [=](S x, S, S dy) { return dy * (probability(x) + x * density(x)); }};
+}
+
+ActivationFormula gelu_tanh() {
+    constexpr double linear = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    constexpr double cubic = 0.044715 * linear;
+    const auto curve = [](S x) { return tanh(x * (linear + cubic * (x * x))); };
+    return {[=](S x) { return 0.5 * x * (1 + curve(x)); },
+            [=](S x, S, S dy) {
+                const Symbol t = curve(x);
+                return 0.5 * dy * (1 + t + x * (1 - t * t) * (linear + 3 * cubic * (x * x)));
+            }};
+}
+
+ActivationFormula silu() {
+    return {[](S x) { return x * sigmoid(x); },
+            [](S x, S, S dy) { return dy * sigmoid(x) * (1 + x * (1 - sigmoid(x))); }};
+}
+
+ActivationFormula logistic() {
+    return {sigmoid, [](S, S y, S dy) { return dy * y * (1 - y); }};
+}
+
+ActivationFormula hyperbolic_tangent() {
+    return {[](S x) { return tanh(x); }, [](S, S y, S dy) { return dy * (1 - y * y); }};
+}
+
+ActivationFormula softplus() {
+    constexpr double linear_above = 20;
+    return {[=](S x) { return where(x > linear_above, x, log1p(exp(x))); },
+            [=](S x, S, S dy) { return where(x > linear_above, dy, dy * sigmoid(x)); }};
+}
+
+}  // namespace
+
+void register_activation(const std::string& name, const ActivationFormula& formula) {
+    Registry<ActivationFactory>::instance().add(name, {[=] { return std::make_unique<ActivationOp>(name, formula); }});
+}
+
+void register_builtin_activations() {
+    register_activation("identity", identity());
+    register_activation("relu", relu());
+    register_activation("leaky_relu", leaky_relu(0.01));
+    register_activation("elu", scaled_elu(1, 1));
+    register_activation("selu", scaled_elu(1.0507009873554805, 1.6732632423543772));
+    register_activation("gelu", gelu());
+    register_activation("gelu_tanh", gelu_tanh());
+    register_activation("silu", silu());
+    register_activation("sigmoid", logistic());
+    register_activation("tanh", hyperbolic_tangent());
+    register_activation("softplus", softplus());
+    Registry<ActivationFactory>::instance().add("softmax", {[] { return std::make_unique<SoftmaxOp>(); }});
+}
+
+}  // namespace lamina

@@ -1,0 +1,80 @@
+#include <lamina/operators/normalization/batch_norm_op.h>
+
+namespace lamina {
+
+void BatchNormOp::fields(Fields& fields) {
+    fields.optional("epsilon", epsilon_, non_negative);
+    fields.optional("momentum", momentum_, fraction);
+}
+
+TensorSpec BatchNormOp::channel_spec(std::string name, double initial) const {
+    return {.name = std::move(name),
+            .shape = {input_shape().back()},
+            .type = Element::Wide,
+            .initializer = Initializer::constant(initial),
+            .per_sample = false};
+}
+
+std::vector<TensorSpec> BatchNormOp::output_specs() const {
+    return {{.shape = input_shape()}, channel_spec("mean"), channel_spec("inverse_deviation")};
+}
+
+std::vector<TensorSpec> BatchNormOp::parameter_specs() const {
+    return {channel_spec("weight", 1), channel_spec("bias")};
+}
+
+std::vector<TensorSpec> BatchNormOp::state_specs() const {
+    return {channel_spec("running_mean"), channel_spec("running_var", 1)};
+}
+
+void BatchNormOp::measure(const Operands& x, Sweep& sweep) const {
+    if (!uses_batch(x)) return;
+    const auto count = static_cast<double>(x.rows);
+
+    // Measured from the first row, so that a large mean does not swamp the variance in a single pass.
+    const Symbol origin = Symbol::channel(x.first_input);
+    const Symbol offset = x.input() - origin;
+    const Symbol mean_offset = sum(offset) / count;
+    const Symbol spread = sum(offset * offset) / count - mean_offset * mean_offset;
+    const Symbol variance = where(spread < 0, 0, spread);
+    const Symbol mean = origin + mean_offset;
+
+    sweep.store_channels(x.saved[saved_mean], mean);
+    sweep.store_channels(x.saved[saved_inverse_deviation], 1 / sqrt(variance + epsilon_));
+
+    const auto track = [&](const TensorView& running, const Symbol& latest) {
+        sweep.store_channels(&running, (1 - momentum_) * per_channel(running) + momentum_ * latest);
+    };
+    track(state(running_mean), mean);
+    track(state(running_variance), variance * (count / (count - 1)));
+}
+
+Symbol BatchNormOp::centered(const Operands& x) const {
+    return x.input() - per_channel(uses_batch(x) ? *x.saved[saved_mean] : state(running_mean));
+}
+
+Symbol BatchNormOp::inverse_deviation(const Operands& x) const {
+    if (uses_batch(x)) return per_channel(*x.saved[saved_inverse_deviation]);
+    return 1 / sqrt(per_channel(state(running_variance)) + epsilon_);
+}
+
+Symbol BatchNormOp::value(const Operands& x) const {
+    return centered(x) * (inverse_deviation(x) * per_channel(parameter(weight))) + per_channel(parameter(bias));
+}
+
+void BatchNormOp::sum_gradients(const Operands& x, Sweep& sweep) const {
+    sweep.store_channels(&gradient(weight), sum(x.delta * centered(x)) * inverse_deviation(x));
+    sweep.store_channels(&gradient(bias), sum(x.delta));
+}
+
+Symbol BatchNormOp::input_delta(const Operands& x, size_t /*input*/) const {
+    const Symbol scale = inverse_deviation(x) * per_channel(parameter(weight));
+    if (!uses_batch(x)) return x.delta * scale;
+
+    const auto count = static_cast<double>(x.rows);
+    const Symbol through_mean = per_channel(gradient(bias)) / count;
+    const Symbol through_variance = centered(x) * (per_channel(gradient(weight)) * inverse_deviation(x) / count);
+    return (x.delta - through_mean - through_variance) * scale;
+}
+
+}  // namespace lamina

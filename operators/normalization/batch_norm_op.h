@@ -1,0 +1,48 @@
+#pragma once
+
+#include <lamina/framework/operator/pointwise_operator.h>
+
+namespace lamina {
+
+/// Batch normalisation of each channel, over all the other axes.
+///
+/// A training batch with one value for each channel has no variance. It is normalised by the running statistics, as in
+/// inference, and leaves them unchanged.
+class BatchNormOp final : public PointwiseOperator {
+public:
+    // Positions among the parameters, the states and the saved outputs.
+    static constexpr size_t weight = 0, bias = 1;
+    static constexpr size_t running_mean = 0, running_variance = 1;
+    static constexpr size_t saved_mean = 0, saved_inverse_deviation = 1;
+
+    explicit BatchNormOp(double epsilon = 1e-5, double momentum = 0.1) : epsilon_(epsilon), momentum_(momentum) {}
+
+    [[nodiscard]] double epsilon() const { return epsilon_; }
+    [[nodiscard]] double momentum() const { return momentum_; }
+
+    [[nodiscard]] std::string_view type() const override { return "batch_norm"; }
+    [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
+    [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
+    [[nodiscard]] std::vector<TensorSpec> state_specs() const override;
+
+    [[nodiscard]] bool measures() const override { return true; }
+    void measure(const Operands& x, Sweep& sweep) const override;
+    [[nodiscard]] Symbol value(const Operands& x) const override;
+    void sum_gradients(const Operands& x, Sweep& sweep) const override;
+    [[nodiscard]] Symbol input_delta(const Operands& x, size_t input) const override;
+
+protected:
+    void fields(Fields& fields) override;
+
+private:
+    static bool uses_batch(const Operands& x) { return x.is_training && x.rows > 1; }
+
+    [[nodiscard]] TensorSpec channel_spec(std::string name, double initial = 0) const;
+    [[nodiscard]] Symbol centered(const Operands& x) const;
+    [[nodiscard]] Symbol inverse_deviation(const Operands& x) const;
+
+    double epsilon_;
+    double momentum_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,81 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/training/update.h>
+#include <lamina/operators/optimizers/optimizers.h>
+
+#include <cmath>
+
+namespace lamina {
+namespace {
+
+Symbol decayed_gradient(const Update& update, double weight_decay) {
+    return weight_decay == 0 ? update.gradient : update.gradient + weight_decay * update.weight;
+}
+
+template <class Settings>
+void adam_fields(Fields& fields, Settings& adam) {
+    fields.optional("learning_rate", adam.learning_rate, non_negative);
+    fields.optional("betas", adam.betas, proper_fraction);
+    fields.optional("eps", adam.eps, non_negative);
+    fields.optional("weight_decay", adam.weight_decay, non_negative);
+    fields.optional("amsgrad", adam.amsgrad);
+}
+
+/// What Adam subtracts from a weight.
+template <class Settings>
+Symbol adam_step(Update& update, const Symbol& gradient, const Settings& adam) {
+    const auto [beta1, beta2] = adam.betas;
+    Symbol& mean = update.state();
+    Symbol& square = update.state();
+    mean = mean + (1 - beta1) * (gradient - mean);
+    square = square + (1 - beta2) * (gradient * gradient - square);
+
+    Symbol scale = square;
+    if (adam.amsgrad) {
+        Symbol& largest = update.state();
+        scale = largest = where(largest > square, largest, square);
+    }
+
+    // 1 - beta^step, in a form that keeps its digits in fp32.
+    const auto correction = [&](double beta) { return beta == 0 ? 1 : -expm1(update.step * std::log(beta)); };
+    const Symbol rate = update.learning_rate(adam.learning_rate) / correction(beta1);
+    return rate * mean / (sqrt(scale) * (1 / sqrt(correction(beta2))) + adam.eps);
+}
+
+}  // namespace
+
+void Sgd::fields(Fields& fields) {
+    fields.optional("learning_rate", learning_rate, non_negative);
+    fields.optional("momentum", momentum, non_negative);
+    fields.optional("dampening", dampening, fraction);
+    fields.optional("weight_decay", weight_decay, non_negative);
+    fields.optional("nesterov", nesterov);
+    if (nesterov && (momentum == 0 || dampening != 0))
+        fail("{}: needs a momentum above 0 and no dampening", fields.path_of("nesterov"));
+}
+
+void Sgd::build(Update& update) const {
+    Symbol direction = decayed_gradient(update, weight_decay);
+    if (momentum != 0) {
+        // The first gradient is not dampened.
+        Symbol& velocity = update.state();
+        velocity =
+            momentum * velocity + (dampening == 0 ? direction : where(update.step > 1, 1 - dampening, 1) * direction);
+        direction = nesterov ? direction + momentum * velocity : velocity;
+    }
+    update.weight = update.weight - update.learning_rate(learning_rate) * direction;
+}
+
+void Adam::fields(Fields& fields) { adam_fields(fields, *this); }
+
+void Adam::build(Update& update) const {
+    update.weight = update.weight - adam_step(update, decayed_gradient(update, weight_decay), *this);
+}
+
+void AdamW::fields(Fields& fields) { adam_fields(fields, *this); }
+
+void AdamW::build(Update& update) const {
+    const Symbol kept = 1 - update.learning_rate(learning_rate) * weight_decay;
+    update.weight = update.weight * kept - adam_step(update, update.gradient, *this);
+}
+
+}  // namespace lamina

@@ -1,0 +1,47 @@
+#pragma once
+
+// The built-in optimizers, with PyTorch's names, defaults and arithmetic.
+
+#include <lamina/framework/core/definition.h>
+
+#include <array>
+
+namespace lamina {
+
+struct Sgd {
+    double learning_rate = 1e-3;
+    double momentum = 0;
+    double dampening = 0;
+    double weight_decay = 0;
+    bool nesterov = false;
+
+    static constexpr auto type = "sgd";
+    void fields(Fields& fields);
+    void build(Update& update) const;
+};
+
+struct Adam {
+    double learning_rate = 1e-3;
+    std::array<double, 2> betas{0.9, 0.999};
+    double eps = 1e-8;
+    double weight_decay = 0;  ///< Added to the gradient.
+    bool amsgrad = false;
+
+    static constexpr auto type = "adam";
+    void fields(Fields& fields);
+    void build(Update& update) const;
+};
+
+struct AdamW {
+    double learning_rate = 1e-3;
+    std::array<double, 2> betas{0.9, 0.999};
+    double eps = 1e-8;
+    double weight_decay = 1e-2;  ///< Applied to the weights directly.
+    bool amsgrad = false;
+
+    static constexpr auto type = "adamw";
+    void fields(Fields& fields);
+    void build(Update& update) const;
+};
+
+}  // namespace lamina

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lamina {
+
+enum class PoolMethod : std::uint8_t { Max, Average };
+
+}  // namespace lamina

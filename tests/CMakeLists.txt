@@ -1,0 +1,31 @@
+# Each folder is one test program. Its cases tagged [device] run again on the GPU, or are reported as skipped.
+
+find_package(Catch2 REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(lamina_test_support OBJECT ${support})
+target_include_directories(lamina_test_support PUBLIC .)
+target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2)
+
+set(folders framework operators threads serialization tools)
+if(LAMINA_HAS_CUDA)
+    list(APPEND folders cuda)
+endif()
+
+foreach(folder IN LISTS folders)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    if(NOT sources)
+        continue()
+    endif()
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE lamina_test_support)
+    add_test(NAME ${folder}.cpu COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    add_test(NAME ${folder}.cuda COMMAND test_${folder} --device cuda [device] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${folder}.cuda PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+
+# Compiling the tests takes longer than running them.
+target_compile_options(lamina_test_support PUBLIC -O0)
+
+target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")
+add_dependencies(test_tools lamina_program)

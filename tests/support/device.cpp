@@ -1,0 +1,31 @@
+#include "support/device.h"
+
+#include <lamina/framework/core/fail.h>
+
+namespace lamina::test {
+
+Execution execution() { return {.device = device(), .precision = Precision::Fp32, .tune = false, .poison = true}; }
+
+std::vector<Execution> all_executions() {
+    const bool on_gpu = device() == Device::Cuda;
+    std::vector<Execution> executions;
+    const auto add = [&](Precision precision, Kernels kernels) {
+        executions.push_back(execution());
+        executions.back().precision = precision;
+        executions.back().kernels = kernels;
+    };
+    for (const Kernels kernels : {Kernels::Auto, Kernels::Library}) {
+        add(Precision::Fp32, kernels);
+        add(on_gpu ? Precision::Tf32 : Precision::Fp64, kernels);
+        if (on_gpu) add(Precision::Bf16, kernels);
+    }
+    if (!on_gpu) add(Precision::Fp32, Kernels::Reference);
+    return executions;
+}
+
+std::string describe(const Execution& execution) {
+    return fmt::format("{} {} {}", to_string(execution.device), to_string(execution.precision),
+                       to_string(execution.kernels));
+}
+
+}  // namespace lamina::test
