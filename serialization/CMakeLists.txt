@@ -1,0 +1,1 @@
+lamina_add_folder(USES operators LINKS ZLIB::ZLIB LibZip::LibZip)

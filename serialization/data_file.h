@@ -1,0 +1,30 @@
+#pragma once
+
+#include <lamina/framework/training/dataset.h>
+#include <lamina/serialization/model.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace lamina {
+
+enum class Targets : std::uint8_t { IfPresent, Required, Ignored };
+
+/// Prints to standard error.
+void print_warning(const std::string& message);
+
+struct DataOptions {
+    Path labels{};  ///< An IDX or .npy file of targets, instead of those in or beside the data file.
+    Targets targets = Targets::IfPresent;
+    std::function<void(const std::string&)> warn = print_warning;
+};
+
+/// Reads an IDX, .npy, .npz or .safetensors file, applies the model's preprocessing, and checks the samples against
+/// its network and loss.
+Dataset load_dataset(const Path& path, const Model& model, const DataOptions& options = {});
+
+/// The same, but a model without preprocessing gets it fitted to these data. So load the training data first.
+Dataset load_dataset(const Path& path, Model& model, const DataOptions& options = {});
+
+}  // namespace lamina

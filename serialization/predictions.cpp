@@ -1,0 +1,145 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/training/loss.h>
+#include <lamina/serialization/atomic_file.h>
+#include <lamina/serialization/npy.h>
+#include <lamina/serialization/predictions.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace lamina {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+/// A spreadsheet runs a cell that starts like a formula, quoted or not. A signed number, such as the class -1, is none.
+bool looks_like_formula(std::string_view text) {
+    const size_t start = text.find_first_not_of(" \t\r\n");
+    if (start == std::string_view::npos) return false;
+    const bool is_digits_after = text.find_first_not_of("0123456789.", start + 1) == std::string_view::npos;
+    return text[start] == '=' || text[start] == '@' || ((text[start] == '+' || text[start] == '-') && !is_digits_after);
+}
+
+std::string text_cell(std::string text) {
+    if (looks_like_formula(text)) text.insert(text.begin(), '\'');
+    if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+    std::string quoted = "\"";
+    for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+    return quoted + '"';
+}
+
+void softmax(std::span<double> scores) {
+    const double largest = std::ranges::max(scores);
+    double sum = 0;
+    for (double& score : scores) {
+        score = std::exp(score - largest);
+        sum += score;
+    }
+    for (double& score : scores) score /= sum;
+}
+
+/// The class names, which are numbers unless the model has its own. None if it predicts values.
+Cells classes_of(const Model& model) {
+    const bool classifies =
+        ends_in_softmax(model.network) || (model.training && Loss(model.training->loss, model.network).classifies());
+    Cells classes = model.classes;
+    while (classifies && std::ssize(classes) < model.network.output_shape().back())
+        classes.push_back(std::to_string(classes.size()));
+    return classes;
+}
+
+/// The columns for one sample's outputs: a prediction for each value or each row of scores, then the probabilities.
+class Columns {
+public:
+    Columns(const Model& model, const TensorView& outputs)
+        : classes_(classes_of(model)),
+          needs_softmax_(!ends_in_softmax(model.network)),
+          is_double_(outputs.type == DataType::F64),
+          predictions_(static_cast<size_t>(outputs.shape.without_first().size()) /
+                       std::max<size_t>(classes_.size(), 1)) {}
+
+    [[nodiscard]] Cells header() const {
+        Cells cells;
+        for (size_t position = 0; position < predictions_; ++position)
+            cells.push_back(numbered("prediction", position));
+        for (size_t position = 0; position < predictions_; ++position)
+            for (const std::string& name : classes_)
+                cells.push_back(text_cell(numbered("probability", position) + '_' + name));
+        return cells;
+    }
+
+    [[nodiscard]] Cells row(std::vector<double> values) const {
+        Cells cells;
+        for (size_t position = 0; position < predictions_ && !classes_.empty(); ++position) {
+            const auto scores = std::span(values).subspan(position * classes_.size(), classes_.size());
+            cells.push_back(best_class(scores));
+            if (needs_softmax_) softmax(scores);
+        }
+        // The shortest digits that read back to the same value, with a point under any locale.
+        for (const double value : values)
+            cells.push_back(is_double_ ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value)));
+        return cells;
+    }
+
+private:
+    [[nodiscard]] std::string numbered(const std::string& name, size_t position) const {
+        return predictions_ == 1 ? name : fmt::format("{}_{}", name, position);
+    }
+
+    [[nodiscard]] std::string best_class(std::span<const double> scores) const {
+        if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) return {};
+        return text_cell(classes_[static_cast<size_t>(std::ranges::max_element(scores) - scores.begin())]);
+    }
+
+    Cells classes_;
+    bool needs_softmax_;
+    bool is_double_;
+    size_t predictions_;
+};
+
+void write_csv(const ByteWriter& file, const Model& model, const TensorView& outputs) {
+    constexpr size_t buffer_bytes = 65'536;
+    const Columns columns(model, outputs);
+    std::string lines = fmt::format("{}\n", fmt::join(columns.header(), ","));
+    for (Index sample = 0; sample < outputs.shape[0]; ++sample) {
+        lines += fmt::format("{}\n", fmt::join(columns.row(outputs.slice(sample, 1).to_vector<double>()), ","));
+        if (lines.size() >= buffer_bytes) file.write(std::exchange(lines, {}));
+    }
+    file.write(lines);
+}
+
+void check_extension(const Path& path) {
+    if (extension_of(path) != ".npy" && extension_of(path) != ".csv" && !is_stream(path))
+        fail("{}: predictions go to a .npy or a .csv file; use one of those extensions", path.string());
+}
+
+}  // namespace
+
+void write_predictions(const Path& path, const Model& model, const TensorView& outputs) {
+    check_extension(path);
+    if (extension_of(path) == ".npy") {
+        write_npy(path, outputs);
+        return;
+    }
+    if (outputs.shape != model.network.output_shape().batched(outputs.shape[0]))
+        fail("{}: values of shape {} are not this model's outputs", path.string(), to_string(outputs.shape));
+    write_atomically(path, [&](const ByteWriter& file) { write_csv(file, model, outputs); });
+}
+
+void check_predictions_path(const Path& path) {
+    check_writable(path);
+    check_extension(path);
+}
+
+bool ends_in_softmax(const Network& network) {
+    const Graph& graph = network.graph();
+    const auto last = std::ranges::find(graph.layers(), graph.outputs().front(), &LayerDefinition::name);
+    if (last == graph.layers().end()) return false;
+    if (!last->activation.empty() && last->activation != "identity") return last->activation == "softmax";
+    return last->settings.type() == "activation" && last->settings.to_JSON().at("function") == "softmax";
+}
+
+}  // namespace lamina

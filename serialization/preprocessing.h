@@ -1,0 +1,28 @@
+#pragma once
+
+#include <lamina/framework/network/graph.h>
+#include <lamina/framework/training/dataset.h>
+
+#include <vector>
+
+namespace lamina {
+
+/// What is done to the values in a file before the network sees them. It is fitted to the training data and saved
+/// with the model, so that later data mean what those did.
+struct Preprocessing {
+    struct Input {
+        double byte_scale = 1.0 / 255;  ///< Multiplies uint8 values from IDX and NumPy files.
+    };
+
+    std::vector<Input> inputs;  ///< In the order of the network's inputs.
+
+    static Preprocessing defaults(const Graph& graph) { return {std::vector<Input>(graph.inputs().size())}; }
+
+    /// The defaults, except that bytes stay unscaled for an input that `training` feeds with unscaled whole numbers.
+    static Preprocessing fit(const Dataset& training);
+
+    static Preprocessing from_JSON(const Json& json, const Graph& graph);
+    [[nodiscard]] Json to_JSON(const Graph& graph) const;
+};
+
+}  // namespace lamina

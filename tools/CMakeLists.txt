@@ -1,0 +1,10 @@
+# The program. The library has the target name "lamina", so only the file can.
+
+file(GLOB sources CONFIGURE_DEPENDS lamina/*.cpp)
+add_executable(lamina_program ${sources})
+target_link_libraries(lamina_program PRIVATE lamina CLI11::CLI11)
+set_target_properties(lamina_program PROPERTIES OUTPUT_NAME lamina RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# CLI11 is slow to optimise and runs once.
+set_source_files_properties(lamina/main.cpp PROPERTIES
+    COMPILE_DEFINITIONS LAMINA_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -1,0 +1,105 @@
+#include <lamina/framework/training/benchmark.h>
+
+#include "commands.h"
+#include "format.h"
+#include "setup.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace lamina::program {
+namespace {
+
+using Steps = std::vector<PlanReport::Step>;
+
+struct KernelTotal {
+    std::string kernel;
+    Index steps = 0;
+    double milliseconds = 0;
+};
+
+template <class Timed>
+std::vector<Timed> slowest_first(std::vector<Timed> items) {
+    std::ranges::stable_sort(items, std::greater{}, &Timed::milliseconds);
+    return items;
+}
+
+std::vector<KernelTotal> totals_by_kernel(const Steps& steps) {
+    std::vector<KernelTotal> totals;
+    for (const PlanReport::Step& step : steps) {
+        auto total = std::ranges::find(totals, step.kernel, &KernelTotal::kernel);
+        if (total == totals.end()) total = totals.insert(total, {.kernel = step.kernel});
+        total->steps += 1;
+        total->milliseconds += step.milliseconds;
+    }
+    return slowest_first(totals);
+}
+
+void print_profile(const Steps& steps) {
+    double sum = 0;
+    for (const PlanReport::Step& step : steps) sum += step.milliseconds;
+    const auto time = [](double milliseconds) { return fmt::format("{:.4f}", milliseconds); };
+    const auto share = [&](double milliseconds) { return fmt::format("{:.1f}%", 100 * milliseconds / sum); };
+
+    Rows by_step;
+    for (const PlanReport::Step& step : slowest_first(steps))
+        by_step.push_back({time(step.milliseconds), share(step.milliseconds), std::string(to_string(step.phase)),
+                           step.kernel, format_layers(step)});
+    print_table({{"ms", Column::Right}, {"Share", Column::Right}, {"Phase"}, {"Kernel"}, {"Layers"}}, by_step);
+    fmt::print("\n");
+
+    Rows by_kernel;
+    for (const KernelTotal& total : totals_by_kernel(steps))
+        by_kernel.push_back({time(total.milliseconds), share(total.milliseconds), grouped(total.steps), total.kernel});
+    print_table({{"ms", Column::Right}, {"Share", Column::Right}, {"Calls", Column::Right}, {"Kernel"}}, by_kernel);
+    fmt::print("\n");
+}
+
+void add_profile(Json& json, const Steps& steps) {
+    for (const PlanReport::Step& step : slowest_first(steps))
+        json["steps"].push_back({{"ms", step.milliseconds},
+                                 {"phase", to_string(step.phase)},
+                                 {"kernel", step.kernel},
+                                 {"layers", step.layers}});
+    for (const KernelTotal& total : totals_by_kernel(steps))
+        json["kernels"].push_back({{"ms", total.milliseconds}, {"calls", total.steps}, {"kernel", total.kernel}});
+}
+
+}  // namespace
+
+void run(const BenchCommand& command) {
+    using Task = BenchCommand::Task;
+    Model model = open_model(command.model);
+    const bool trains = command.task == Task::Auto ? model.training.has_value() : command.task == Task::Train;
+    const TrainingOptions* const training = trains ? &training_of(model, command.model) : nullptr;
+    const Index batch_size = planned_batch_size(model, command.model);
+
+    announce(model.network);
+    const Benchmark result = trains ? benchmark_training(model.network, *training, command.profile)
+                                    : benchmark_inference(model.network, batch_size, command.profile);
+    const Index memory_bytes = result.plan.arena_bytes + result.plan.parameter_bytes;
+
+    if (command.json) {
+        Json json{{"model", command.model.path},
+                  {"task", trains ? "train" : "infer"},
+                  {"device", to_string(model.network.execution().device)},
+                  {"precision", to_string(model.network.execution().precision)},
+                  {"batch_size", batch_size},
+                  {"step_ms", result.step_milliseconds},
+                  {"samples_per_second", result.samples_per_second},
+                  {"memory_bytes", memory_bytes}};
+        if (command.profile) add_profile(json, result.plan.steps);
+        fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));  // A path may not be UTF-8.
+        return;
+    }
+    if (command.profile) print_profile(result.plan.steps);
+    fmt::print("{} in batches of {}: {:.4f} ms a step, {} samples/s, {} of memory\n", trains ? "Training" : "Inference",
+               grouped(batch_size), result.step_milliseconds, grouped(std::lround(result.samples_per_second)),
+               format_bytes(memory_bytes));
+}
+
+}  // namespace lamina::program

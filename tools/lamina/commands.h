@@ -1,0 +1,69 @@
+#pragma once
+
+// What each command takes from the command line. An absent value leaves the model's own setting.
+
+#include <lamina/framework/core/execution.h>
+#include <lamina/framework/core/index.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace lamina::program {
+
+struct ModelArguments {
+    std::string path;
+    std::string weights;
+    Execution execution;
+    std::optional<Index> batch_size;
+};
+
+struct DataArguments {
+    std::string path;
+    std::string labels;
+};
+
+struct TrainCommand {
+    ModelArguments model;
+    DataArguments data;
+    DataArguments validation;
+    std::string out;
+    std::optional<Index> epochs;
+    std::optional<double> learning_rate;
+    std::optional<double> validation_split;
+    std::optional<Index> seed;
+    bool no_shuffle = false;
+};
+
+struct EvaluateCommand {
+    ModelArguments model;
+    DataArguments data;
+    bool json = false;
+};
+
+struct PredictCommand {
+    ModelArguments model;
+    DataArguments data;
+    std::string out;
+};
+
+struct SummaryCommand {
+    ModelArguments model;
+};
+
+struct BenchCommand {
+    enum class Task : std::uint8_t { Auto, Train, Infer };
+
+    ModelArguments model;
+    Task task = Task::Auto;  ///< Train if the model has a training block.
+    bool json = false;
+    bool profile = false;
+};
+
+void run(const TrainCommand& command);
+void run(const EvaluateCommand& command);
+void run(const PredictCommand& command);
+void run(const SummaryCommand& command);
+void run(const BenchCommand& command);
+
+}  // namespace lamina::program

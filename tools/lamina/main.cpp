@@ -1,0 +1,204 @@
+// The command line. This is the only file that includes CLI11, which is slow to compile.
+
+#include "commands.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <memory>
+#include <new>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace lamina::program {
+namespace {
+
+constexpr int failure = 1;
+constexpr int misuse = 2;
+constexpr int max_threads = 1024;
+constexpr const char* execution_group = "Execution";
+
+template <class Enum>
+CLI::Option* add_choice(CLI::App& app, const std::string& option, Enum& value,
+                        const std::vector<std::pair<std::string, Enum>>& choices, const std::string& help) {
+    std::vector<std::string> names(choices.size());
+    std::ranges::transform(choices, names.begin(), [](const auto& choice) { return choice.first; });
+    const auto choose = [&value, choices](const std::string& name) {
+        for (const auto& choice : choices)
+            if (choice.first == name) value = choice.second;
+    };
+    return app.add_option_function<std::string>(option, choose, help)
+        ->check(CLI::IsMember(names))
+        ->option_text(CLI::detail::join(names, "|"));
+}
+
+void add_execution(CLI::App& app, Execution& execution) {
+    add_choice(app, "--device", execution.device,
+               {{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}},
+               "Default: the GPU if there is one")
+        ->group(execution_group);
+    add_choice(app, "--precision", execution.precision,
+               {{"fp32", Precision::Fp32}, {"tf32", Precision::Tf32}, {"bf16", Precision::Bf16}},
+               "Default: fp32 on the CPU, tf32 on the GPU")
+        ->group(execution_group);
+    add_choice(app, "--kernels", execution.kernels, {{"auto", Kernels::Auto}, {"library", Kernels::Library}},
+               "library: no fusion, and library kernels first")
+        ->group(execution_group);
+    app.add_option("--threads", execution.threads, "CPU threads. Default: all cores")
+        ->check(CLI::Range(1, max_threads))
+        ->option_text("N")
+        ->group(execution_group);
+}
+
+/// Adds a command with the options that all share. Its arguments live as long as `program`.
+template <class Command>
+std::pair<CLI::App&, Command&> add_command(CLI::App& program, const std::string& name, const std::string& purpose) {
+    const auto command = std::make_shared<Command>();
+    CLI::App& app = *program.add_subcommand(name, purpose)->callback([command] { run(*command); });
+    app.add_option("MODEL", command->model.path, "A JSON description or a trained model")->required()->option_text(" ");
+    app.add_option("--batch-size", command->model.batch_size, "Samples in a step")
+        ->check(CLI::Range(Index{1}, max_elements))
+        ->option_text("N");
+    add_execution(app, command->model.execution);
+    return {app, *command};
+}
+
+CLI::Option* add_file(CLI::App& app, const std::string& option, std::string& path, const std::string& help) {
+    // An unset shell variable must not pass for an absent option.
+    const auto is_named = [](const std::string& name) { return name.empty() ? "the file's name is empty" : ""; };
+    return app.add_option(option, path, help)->check(is_named)->option_text("FILE");
+}
+
+void add_data(CLI::App& app, DataArguments& data) {
+    add_file(app, "--data", data.path, "IDX images, .npy, .npz or .safetensors. Required")->required();
+}
+
+void add_labels(CLI::App& app, DataArguments& data) {
+    add_file(app, "--labels", data.labels, "IDX or .npy targets, if not in or beside the data");
+}
+
+void add_weights(CLI::App& app, ModelArguments& model) {
+    add_file(app, "--weights", model.weights, "A safetensors state dict or a trained model");
+}
+
+void add_train(CLI::App& program) {
+    auto [app, train] = add_command<TrainCommand>(program, "train", "Train a model and save it");
+    add_data(app, train.data);
+    add_labels(app, train.data);
+    add_file(app, "--out", train.out, "Where to save the trained model. Required")->required();
+    add_weights(app, train.model);
+    app.add_option("--epochs", train.epochs, "Passes over the data")->option_text("N");
+    app.add_option("--learning-rate", train.learning_rate, "The optimizer's learning rate")->option_text("RATE");
+    CLI::Option* const split =
+        app.add_option("--validation-split", train.validation_split, "Hold out this share, and keep the best epoch")
+            ->option_text("SHARE");
+    CLI::Option* const validation =
+        add_file(app, "--validation-data", train.validation.path, "Validate on these data, and keep the best epoch")
+            ->excludes(split);
+    add_file(app, "--validation-labels", train.validation.labels, "Their targets, if not in or beside them")
+        ->needs(validation);
+    app.add_flag("--no-shuffle", train.no_shuffle, "Train in the file's order");
+    app.add_option("--seed", train.seed, "Fixes initial weights, split, order and dropout")->option_text("N");
+    app.footer(R"(Options override the model's "training" block.
+
+Examples:
+  lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors
+  lamina train cnn.safetensors --data more.npz --epochs 2 --out tuned.safetensors)");
+}
+
+void add_evaluate(CLI::App& program) {
+    auto [app, evaluate] =
+        add_command<EvaluateCommand>(program, "evaluate", "Measure a trained model's loss, and accuracy or r2");
+    add_data(app, evaluate.data);
+    add_labels(app, evaluate.data);
+    add_weights(app, evaluate.model);
+    app.add_flag("--json", evaluate.json, "Print one JSON object");
+    app.footer(R"(Example:
+  lamina evaluate cnn.safetensors --data t10k-images-idx3-ubyte.gz --json)");
+}
+
+void add_predict(CLI::App& program) {
+    auto [app, predict] = add_command<PredictCommand>(program, "predict", "Write a trained model's predictions");
+    add_data(app, predict.data);
+    add_file(app, "--out", predict.out, ".csv for a table, .npy for raw outputs. Required")->required();
+    add_weights(app, predict.model);
+    app.footer(R"(Examples:
+  lamina predict cnn.safetensors --data images.npy --out predictions.csv
+  lamina predict cnn.json --weights torch.safetensors --data x.npy --out y.npy)");
+}
+
+void add_summary(CLI::App& program) {
+    add_command<SummaryCommand>(program, "summary", "Show a model's layers, memory and kernels")
+        .first.footer(R"(Example:
+  lamina summary cnn.json --batch-size 512)");
+}
+
+void add_bench(CLI::App& program) {
+    auto [app, bench] = add_command<BenchCommand>(program, "bench", "Time a model's step on random data");
+    add_choice(app, "--task", bench.task, {{"train", BenchCommand::Task::Train}, {"infer", BenchCommand::Task::Infer}},
+               "Default: train, if there is a training block");
+    app.add_flag("--profile", bench.profile, "Also time each kernel");
+    app.add_flag("--json", bench.json, "Print one JSON object");
+    app.footer(R"(Examples:
+  lamina bench cnn.json --profile
+  lamina bench cnn.json --task infer --batch-size 1 --json)");
+}
+
+/// CLI11 would report a mistyped command or option as something else that is missing.
+std::string explain(const CLI::App& program, const CLI::ParseError& error) {
+    const std::vector<std::string> unknown = program.remaining(true);
+    const std::vector<CLI::App*> commands = program.get_subcommands();
+    return fmt::format("{}; see 'lamina {}--help'",
+                       unknown.empty() ? error.what() : fmt::format("unexpected argument '{}'", unknown.front()),
+                       commands.empty() ? "" : commands.front()->get_name() + ' ');
+}
+
+int report(const std::string& message, int status) {
+    std::cerr << "Error: " << message << '\n';
+    return status;
+}
+
+int run_program(int count, char** words) {
+    CLI::App program("Lamina trains and runs neural networks, on the CPU or an NVIDIA GPU.", "lamina");
+    program.set_version_flag("--version", "lamina " LAMINA_VERSION, "Print the version and exit");
+    program.require_subcommand(1);
+    program.option_defaults()->take_last();
+    for (const auto add : {add_train, add_evaluate, add_predict, add_summary, add_bench}) add(program);
+    program.footer(R"(Example:
+  lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors
+  lamina evaluate cnn.safetensors --data t10k-images-idx3-ubyte.gz
+
+'lamina COMMAND --help' lists a command's options.)");
+
+    try {
+        program.parse(count, words);
+    } catch (const CLI::Success& request) {
+        return program.exit(request);
+    } catch (const CLI::ParseError& error) {
+        return report(explain(program, error), misuse);
+    }
+    if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the results");
+    return 0;
+}
+
+}  // namespace
+}  // namespace lamina::program
+
+int main(int count, char** words) {
+    using namespace lamina::program;
+    try {
+        // A limit on file sizes then fails the write, which cleans up, instead of killing the process.
+        if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR) throw std::system_error(errno, std::generic_category());
+        return run_program(count, words);
+    } catch (const std::bad_alloc&) {
+        return report("out of memory; use a smaller --batch-size, network or data file", failure);
+    } catch (const std::exception& error) {
+        return report(error.what(), failure);
+    }
+}

@@ -1,0 +1,28 @@
+#include <lamina/framework/training/inference.h>
+#include <lamina/serialization/data_file.h>
+#include <lamina/serialization/predictions.h>
+
+#include "commands.h"
+#include "format.h"
+#include "setup.h"
+
+#include <fmt/format.h>
+
+namespace lamina::program {
+
+void run(const PredictCommand& command) {
+    Model model = open_trained_model(command.model);
+    refuse_to_overwrite(command.out, {command.model.path, command.model.weights, command.data.path});
+    check_predictions_path(command.out);
+    const Dataset data = load_dataset(command.data.path, model, {.targets = Targets::Ignored});
+
+    if (model.network.output_count() > 1)
+        print_warning(fmt::format("{}: only the first of the network's outputs, '{}', is written", command.model.path,
+                                  model.network.graph().outputs().front()));
+    announce(model.network);
+    const Tensor outputs = predict(model.network, data, command.model.batch_size.value_or(inference_batch_size));
+    write_predictions(command.out, model, outputs);
+    fmt::print(stderr, "Wrote {} to {}\n", counted(data.size(), "prediction"), command.out);
+}
+
+}  // namespace lamina::program

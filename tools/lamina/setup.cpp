@@ -1,0 +1,53 @@
+#include "setup.h"
+
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/backend.h>
+#include <lamina/framework/training/loss.h>
+
+#include "format.h"
+
+namespace lamina::program {
+
+Model open_model(const ModelArguments& arguments) {
+    Model model = load_model(arguments.path, arguments.execution);
+    if (!arguments.weights.empty()) load_weights(arguments.weights, model);
+    if (model.training && arguments.batch_size) model.training->batch_size = *arguments.batch_size;
+    return model;
+}
+
+Model open_trained_model(const ModelArguments& arguments) {
+    Model model = open_model(arguments);
+    if (!model.has_weights && model.network.parameter_count() > 0)
+        fail("{}: a description has no weights; give the model that 'lamina train' saved, or add --weights FILE",
+             arguments.path);
+    return model;
+}
+
+const TrainingOptions& training_of(const Model& model, const ModelArguments& arguments) {
+    if (!model.training)
+        fail(
+            R"({}: the model names no loss; add "training": {{"loss": "cross_entropy"}}, or "mse", to its description)",
+            arguments.path);
+    const TrainingOptions& training = *model.training;
+    within(arguments.path, [&] { return Loss(training.loss, model.network); });
+    return training;
+}
+
+Index planned_batch_size(const Model& model, const ModelArguments& arguments) {
+    return arguments.batch_size.value_or(model.training ? model.training->batch_size : inference_batch_size);
+}
+
+void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs) {
+    for (const Path& input : inputs)
+        if (std::error_code absent; std::filesystem::equivalent(out, input, absent))
+            fail("{}: --out would overwrite an input of this command; choose another name", out.string());
+}
+
+void announce(const Network& network) {
+    const Execution& execution = network.execution();
+    fmt::print(stderr, "Using {} ({}), {}, {}{}\n", to_string(execution.device), Backend::of(execution.device).name(),
+               to_string(execution.precision), counted(execution.threads, "thread"),
+               execution.kernels == Kernels::Library ? ", library kernels" : "");
+}
+
+}  // namespace lamina::program

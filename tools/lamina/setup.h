@@ -1,0 +1,33 @@
+#pragma once
+
+// The first steps that commands share.
+
+#include <lamina/serialization/model.h>
+
+#include "commands.h"
+
+#include <vector>
+
+namespace lamina::program {
+
+inline constexpr Index inference_batch_size = 256;
+
+/// With --weights loaded, and --batch-size in the training block.
+Model open_model(const ModelArguments& arguments);
+
+/// The same, but throws if the model has parameters and no file gave them values.
+Model open_trained_model(const ModelArguments& arguments);
+
+/// Throws if there is no training block, or if its loss does not suit the network.
+const TrainingOptions& training_of(const Model& model, const ModelArguments& arguments);
+
+/// --batch-size, or else that of the training block, or else that of inference.
+Index planned_batch_size(const Model& model, const ModelArguments& arguments);
+
+/// Throws if `out` is one of `inputs`, under any name.
+void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs);
+
+/// Says on standard error where and how the network computes.
+void announce(const Network& network);
+
+}  // namespace lamina::program
