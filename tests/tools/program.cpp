@@ -1,0 +1,355 @@
+// The `lamina` program, run as users run it.
+
+#include <lamina/framework/training/inference.h>
+#include <lamina/serialization/data_file.h>
+#include <lamina/serialization/npy.h>
+#include <lamina/serialization/safetensors.h>
+
+#include "support/catch.h"
+#include "support/device.h"
+#include "support/temporary_folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+#include <spawn.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <set>
+
+namespace lamina::test {
+namespace {
+
+constexpr Index samples = 90;
+
+constexpr const char* classifier = R"({
+  "inputs": {"image": [4, 4, 1]},
+  "layers": [{"type": "conv2d", "filters": 8, "kernel": 3, "activation": "relu"},
+             {"type": "flatten"},
+             {"type": "dense", "name": "head", "units": 3}],
+  "classes": ["top", "middle", "bottom"],
+  "training": {"loss": "cross_entropy", "optimizer": {"type": "adam", "learning_rate": 0.02}, "batch_size": 16}
+})";
+
+struct Outcome {
+    int status;
+    std::string out;
+    std::string err;
+};
+
+/// A folder with net.json, and with x.npy and y.npy: noisy images whose class is the row that is bright.
+class Project : public TemporaryFolder {
+public:
+    Project() {
+        const Tensor images = Tensor::random({samples, 4, 4}, 1, 0, 60, DataType::U8);
+        const Tensor labels = Tensor::zeros({samples}, DataType::I64);
+        for (Index sample = 0; sample < samples; ++sample) {
+            labels.values<std::int64_t>()[sample] = sample % 3;
+            std::ranges::fill(images.values<std::uint8_t>().subspan(sample * 16 + sample % 3 * 4, 4), 250);
+        }
+        write_npy(path() / "x.npy", images);
+        write_npy(path() / "y.npy", labels);
+        write("net.json", classifier);
+    }
+
+    /// Runs a shell command in the folder, where `lamina` is the program.
+    [[nodiscard]] Outcome shell(const std::string& command) const {
+        const TemporaryFolder logs;
+        std::string script = fmt::format(R"(lamina() {{ "{}" "$@"; }}; cd "{}" && ({}) >"{}" 2>"{}")", LAMINA_PROGRAM,
+                                         path().string(), command, (logs / "out").string(), (logs / "err").string());
+        std::string name = "sh";
+        std::string option = "-c";
+        const std::array<char*, 4> arguments{name.data(), option.data(), script.data(), nullptr};
+        pid_t child = 0;
+        int status = 0;
+        REQUIRE(::posix_spawnp(&child, "sh", nullptr, nullptr, arguments.data(), environ) == 0);
+        REQUIRE(::waitpid(child, &status, 0) == child);
+        REQUIRE(WIFEXITED(status));
+        return {WEXITSTATUS(status), logs.read("out"), logs.read("err")};
+    }
+
+    /// Runs the program on the tests' device, and requires success.
+    Outcome run(const std::string& arguments) const {  // NOLINT(*-use-nodiscard)
+        const Outcome outcome = shell(on_device(arguments));
+        INFO(arguments << '\n' << outcome.err);
+        REQUIRE(outcome.status == 0);
+        return outcome;
+    }
+
+    /// Checks for failure with one line that mentions all of `words`, and with no trace in the folder.
+    void check_refused(const std::string& arguments, const std::vector<std::string>& words) const {
+        const std::vector<std::string> before = names();
+        const Outcome outcome = shell(on_device(arguments));
+        INFO(arguments << '\n' << outcome.err);
+        CHECK((outcome.status == 1 || outcome.status == 2));
+        CHECK(outcome.out.empty());
+        CHECK(outcome.err.starts_with("Error: "));
+        CHECK(std::ranges::count(outcome.err, '\n') == 1);
+        for (const std::string& word : words) CHECK_THAT(outcome.err, mentions(word));
+        CHECK(names() == before);
+    }
+
+    static std::string on_device(const std::string& arguments) {
+        return fmt::format("lamina {} --device {} --precision fp32 --threads 1", arguments, to_string(device()));
+    }
+
+    [[nodiscard]] std::vector<double> values(const char* name) const {
+        return read_npy(path() / name).to_vector<double>();
+    }
+
+    /// The "training" block of a saved model.
+    [[nodiscard]] Json training(const char* name) const {
+        return Json::parse(read_safetensors(path() / name).metadata.at("lamina.description")).at("training");
+    }
+};
+
+std::string replaced(std::string text, const std::string& old, const std::string& replacement) {
+    return text.replace(text.find(old), old.size(), replacement);
+}
+
+}  // namespace
+
+TEST_CASE("One process trains, and others evaluate and predict", "[device]") {
+    const Project project;
+    const Outcome training = project.run("train net.json --data x.npy --out m.safetensors --epochs 8");
+    CHECK_THAT(training.out, mentions("Saved m.safetensors"));
+    CHECK_THAT(training.err, mentions(fmt::format("Using {}", to_string(device()))) && mentions("fp32, 1 thread"));
+    CHECK_THAT(training.err, mentions("\nEpoch 1/8  loss") && mentions("\nEpoch 8/8  loss"));
+    CHECK(training.err.find_first_of("\r\x1b") == std::string::npos);
+
+    const Json metrics = Json::parse(project.run("evaluate m.safetensors --data x.npy --json").out);
+    CHECK(metrics.at("accuracy").get<double>() == 1);
+    CHECK(metrics.at("loss").get<double>() < 0.2);
+    CHECK(metrics.at("samples").get<Index>() == samples);
+    CHECK_THAT(project.run("evaluate net.json --weights m.safetensors --data x.npy --batch-size 7").out,
+               mentions("accuracy 100.00%"));
+
+    std::filesystem::remove(project / "y.npy");
+    project.run("predict m.safetensors --data x.npy --out out.npy");
+    CHECK(to_string(read_npy(project / "out.npy").shape) == "[90, 3]");
+    project.run("predict m.safetensors --data x.npy --out out.csv");
+    const std::string table = project.read("out.csv");
+    CHECK(table.starts_with("prediction,probability_top,probability_middle,probability_bottom\ntop,0."));
+    CHECK(std::ranges::count(table, '\n') == samples + 1);
+    CHECK_THAT(project.run("predict m.safetensors --data x.npy --out /dev/stdout").out, mentions("\nmiddle,"));
+}
+
+TEST_CASE("A regression reports r2", "[device]") {
+    const Project project;
+    project.write("line.json", R"({"inputs": {"x": [1]}, "layers": [{"type": "dense", "units": 1}],
+                                   "training": {"loss": "mse", "optimizer": "sgd"}})");
+    const Tensor x = Tensor::random({64, 1}, 3);
+    write_safetensors(project / "data.safetensors", {.tensors = {{"x", x}, {"target", x.reshaped({64})}}});
+    project.run("train line.json --data data.safetensors --out m.safetensors --epochs 20 --learning-rate 0.5");
+    const Json metrics = Json::parse(project.run("evaluate m.safetensors --data data.safetensors --json").out);
+    CHECK(metrics.at("r2").get<double>() > 0.99);
+    CHECK_FALSE(metrics.contains("accuracy"));
+}
+
+TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
+    const Project project;
+    const std::vector<std::string> layers{
+        R"({"type": "dense", "units": 5, "activation": "gelu"})",
+        R"({"type": "conv2d", "filters": 4, "kernel": [2, 3], "padding": 1, "groups": 2, "dilation": [2, 1]})",
+        R"({"type": "pool2d", "method": "average", "window": 3, "stride": 2, "padding": 1, "count_padding": false})",
+        R"({"type": "global_pool", "method": "max"})",
+        R"({"type": "batch_norm", "momentum": 0.5, "epsilon": 0.01})",
+        R"({"type": "activation", "function": "tanh"})",
+        R"({"type": "dropout", "rate": 0.25})",
+        R"({"type": "flatten"})",
+        R"({"type": "add", "from": ["stem", "stem"]})",
+        R"({"type": "concat", "from": ["stem", "image"]})",
+    };
+    std::set<std::string> covered;
+    for (const std::string& layer : layers) {
+        INFO(layer);
+        covered.insert(Json::parse(layer).at("type").get<std::string>());
+        const std::string description = R"({"inputs": {"image": [4, 4, 1]}, "layers": [
+            {"type": "conv2d", "name": "stem", "filters": 4, "kernel": 1}, LAYER, {"type": "flatten"},
+            {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "epochs": 1, "batch_size": 90}})";
+        Model model = load_model(project.write("net.json", replaced(description, "LAYER", layer)), execution());
+        const Dataset data = load_dataset(project / "x.npy", model);
+        Trainer(model.network, model.training.value()).fit(data);
+        save_model(project / "m.safetensors", model);
+
+        project.run("predict m.safetensors --data x.npy --out out.npy");
+        const std::vector<double> expected = predict(model.network, data).to_vector<double>();
+        if (device() == Device::Cpu)
+            CHECK(project.values("out.npy") == expected);
+        else  // Each process times the GPU libraries' algorithms, and may choose another.
+            CHECK_THAT(project.values("out.npy"), Catch::Matchers::Approx(expected).margin(1e-5));
+    }
+    for (const std::string& type : Definition<Layer>::registered_types()) {
+        INFO(type);
+        CHECK(covered.contains(type));
+    }
+}
+
+TEST_CASE("Options override the training block", "[device]") {
+    const Project project;
+    const Outcome outcome = project.run(
+        "train net.json --data x.npy --out m.safetensors --epochs 2 --batch-size 7 "
+        "--learning-rate 0.125 --validation-split 0.25 --no-shuffle --seed 3");
+    CHECK_THAT(outcome.out, mentions("validation loss"));
+    const Json training = project.training("m.safetensors");
+    CHECK(training.at("epochs").get<int>() == 2);
+    CHECK(training.at("batch_size").get<int>() == 7);
+    CHECK(training.at("optimizer").at("learning_rate").get<double>() == 0.125);
+    CHECK(training.at("validation_split").get<double>() == 0.25);
+    CHECK_FALSE(training.at("shuffle").get<bool>());
+    CHECK(training.at("seed").get<int>() == 3);
+
+    CHECK_THAT(project.run("train net.json --data x.npy --validation-data x.npy --epochs 1 --out m.safetensors").err,
+               mentions("validation loss"));
+}
+
+TEST_CASE("The seed fixes a run and draws the weights of a description only") {
+    const Project project;
+    project.run("train net.json --data x.npy --epochs 1 --seed 1 --out a.safetensors");
+    project.run("train net.json --data x.npy --epochs 1 --seed 1 --out b.safetensors");
+    CHECK((project.read("a.safetensors") == project.read("b.safetensors")));
+
+    const auto outputs_after_standing_still = [&](const std::string& model) {
+        project.run("train " + model + " --data x.npy --epochs 1 --learning-rate 0 --out b.safetensors");
+        project.run("predict b.safetensors --data x.npy --out out.npy");
+        return project.values("out.npy");
+    };
+    const std::vector<double> trained = outputs_after_standing_still("b.safetensors");
+    CHECK(outputs_after_standing_still("a.safetensors --seed 2") == trained);
+    CHECK(outputs_after_standing_still("net.json --weights a.safetensors --seed 2") == trained);
+    CHECK(outputs_after_standing_still("net.json --seed 2") != outputs_after_standing_still("net.json --seed 3"));
+}
+
+TEST_CASE("Summary and bench describe the step", "[device]") {
+    const Project project;
+    CHECK_THAT(project.run("summary net.json").out,
+               mentions("[2, 2, 8]") && mentions("179 parameters") && mentions("Training in batches of 16"));
+
+    for (const std::string task : {"train", "infer"}) {
+        const Json result =
+            Json::parse(project.run("bench net.json --json --profile --batch-size 4 --task " + task).out);
+        CHECK(result.at("task").get<std::string>() == task);
+        CHECK(result.at("samples_per_second").get<double>() == Approx(4000 / result.at("step_ms").get<double>()));
+        CHECK(result.at("memory_bytes").get<Index>() > 0);
+        CHECK(result.at("steps").size() >= result.at("kernels").size());
+    }
+}
+
+TEST_CASE("A network without parameters or a loss predicts from its description", "[device]") {
+    const Project project;
+    project.write("pool.json",
+                  R"({"inputs": {"image": [4, 4, 1]}, "layers": [{"type": "global_pool", "method": "max"}]})");
+    project.run("predict pool.json --data x.npy --out out.npy");
+    CHECK(project.values("out.npy").at(0) == Approx(250.0 / 255));
+    CHECK_THAT(project.run("summary pool.json").out, mentions("Inference"));
+    project.check_refused("train pool.json --data x.npy --out m.safetensors", {"pool.json", "loss"});
+}
+
+TEST_CASE("Likely mistakes get a warning", "[device]") {
+    const Project project;
+    project.write("soft.json", replaced(classifier, R"("units": 3)", R"("units": 3, "activation": "softmax")"));
+    CHECK_THAT(project.run("train soft.json --data x.npy --epochs 1 --out m.safetensors").err,
+               mentions("expects logits"));
+    write_safetensors(project / "bytes.safetensors", {.tensors = {{"image", read_npy(project / "x.npy")}}});
+    CHECK_THAT(project.run("predict m.safetensors --data bytes.safetensors --out out.csv").err, mentions("unscaled"));
+}
+
+TEST_CASE("Training fails at once, with one message", "[device]") {
+    const Project project;
+    project.write("typo.json", replaced(classifier, "units", "unit"));
+    project.write("large.json", replaced(classifier, R"("kernel": 3)", R"("kernel": 5)"));
+    write_npy(project / "wide.npy", Tensor::zeros({samples, 4, 5}));
+    write_npy(project / "high.npy", Tensor::from<int>({samples}, std::vector(samples, 3)));
+    std::filesystem::create_symlink("net.json", project / "link");
+
+    const std::string out = " --out m.safetensors";
+    project.check_refused("train absent.json --data x.npy" + out, {"absent.json", "cannot open"});
+    project.check_refused("train typo.json --data x.npy" + out, {"typo.json", "layers[2]", "'units'"});
+    project.check_refused("train large.json --data x.npy" + out, {"large.json", "conv2d_0"});
+    project.check_refused("train net.json --data wide.npy --labels y.npy" + out, {"wide.npy", "image", "4, 5]"});
+    project.check_refused("train net.json --data x.npy --labels high.npy" + out, {"high.npy", "3"});
+    project.check_refused("train net.json --data x.npy --validation-data wide.npy" + out, {"wide.npy"});
+    project.check_refused("train net.json --data x.npy --epochs -1" + out, {"--epochs"});
+    project.check_refused("train net.json --data x.npy --validation-split 1" + out, {"--validation-split"});
+    project.check_refused("train net.json --data x.npy --learning-rate 0,5" + out, {"--learning-rate"});
+    project.check_refused("train net.json --dta x.npy" + out, {"--dta", "lamina train --help"});
+    project.check_refused("train net.json --data x.npy --out absent/m.safetensors", {"absent/m.safetensors"});
+    project.check_refused("train net.json --data x.npy --out .", {"folder"});
+    project.check_refused("train net.json --data x.npy --out m.onnx", {"m.onnx", ".safetensors"});
+    for (const std::string input : {"net.json", "link", "./x.npy", "y.npy"})
+        project.check_refused("train net.json --data x.npy --out " + input, {input, "overwrite"});
+}
+
+TEST_CASE("Prediction and evaluation fail at once, with one message", "[device]") {
+    const Project project;
+    save_model(project / "m.safetensors", load_model(project / "net.json", execution()));
+    const std::string whole = project.read("m.safetensors");
+    project.write("cut.safetensors", whole.substr(0, whole.size() - 1));
+
+    project.check_refused("predict net.json --data x.npy --out out.csv", {"net.json", "--weights"});
+    project.check_refused("evaluate net.json --data x.npy", {"net.json", "--weights"});
+    project.check_refused("evaluate cut.safetensors --data x.npy", {"cut.safetensors", "truncated"});
+    project.check_refused("predict m.safetensors --data x.npy --out out.txt", {"out.txt", ".csv"});
+    project.check_refused("predict m.safetensors --data x.npy --out x.npy", {"x.npy", "overwrite"});
+}
+
+TEST_CASE("Running out of memory is reported") {
+    const Project project;
+    project.write("huge.json", R"({"inputs": {"image": [4, 4, 1]}, "layers": [
+        {"type": "conv2d", "filters": 1, "kernel": 1, "padding": 2300}, {"type": "global_pool"},
+        {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "batch_size": 90}})");
+    // The convolution's output alone takes 7 GiB.
+    const Outcome outcome =
+        project.shell("ulimit -v 4000000 && " + Project::on_device("train huge.json --data x.npy --out m.safetensors"));
+    CHECK(outcome.status == 1);
+    CHECK_THAT(outcome.err, mentions("Error: ") && mentions("out of memory"));
+}
+
+TEST_CASE("A terminal gets a progress bar that fits it") {
+    const int terminal = ::posix_openpt(O_RDWR | O_NOCTTY);
+    REQUIRE((terminal >= 0 && ::grantpt(terminal) == 0 && ::unlockpt(terminal) == 0));
+    const winsize size{.ws_row = 24, .ws_col = GENERATE(as<std::uint16_t>{}, 40, 120), .ws_xpixel = 0, .ws_ypixel = 0};
+    REQUIRE(::ioctl(terminal, TIOCSWINSZ, &size) == 0);
+    Project().run(fmt::format("train net.json --data x.npy --epochs 1 --out m.safetensors 2>{}", ::ptsname(terminal)));
+
+    std::string shown;
+    for (char letter = 0; ::read(terminal, &letter, 1) == 1;) shown.push_back(letter);
+    CHECK(::close(terminal) == 0);
+    const std::string from_bar = shown.substr(shown.find("\rEpoch 1/1") + 1);
+    const std::string bar = from_bar.substr(0, from_bar.find("\x1b[K"));
+    CHECK(bar.size() < size.ws_col);
+    CHECK_THAT(bar, mentions("loss"));
+    if (size.ws_col > 80) CHECK_THAT(bar, mentions("[==") && mentions("samples/s") && mentions("left"));
+    CHECK_THAT(shown, mentions("\r\x1b[KEpoch 1/1  loss"));
+}
+
+TEST_CASE("A save that fails leaves the earlier model") {
+    const Project project;
+    const std::string train = "train net.json --data x.npy --epochs 1 --out m.safetensors";
+    project.run(train);
+    const std::string first = project.read("m.safetensors");
+    const std::vector<std::string> names = project.names();
+
+    const Outcome outcome = project.shell("ulimit -f 1; " + Project::on_device(train + " --seed 1"));
+    CHECK(outcome.status == 1);
+    CHECK_THAT(outcome.err, mentions("Error: m.safetensors: cannot write"));
+    CHECK((project.read("m.safetensors") == first));
+    CHECK(project.names() == names);
+}
+
+TEST_CASE("The program explains itself") {
+    const Project project;
+    CHECK(project.shell("lamina --version").out.starts_with("lamina "));
+    for (const std::string command : {"", "train", "evaluate", "predict", "summary", "bench"}) {
+        const Outcome help = project.shell("lamina " + command + " --help");
+        CHECK(help.status == 0);
+        CHECK_THAT(help.out, mentions("Example") && mentions("  lamina " + command));
+    }
+    CHECK_THAT(project.shell("lamina trian").err, mentions("'trian'"));
+    CHECK(project.shell("lamina").status == 2);
+}
+
+}  // namespace lamina::test
