@@ -67,6 +67,7 @@ Graph Graph::read(Fields& fields) {
     const Json* layers = fields.child("layers");
     Names outputs;
     fields.optional("outputs", outputs);
+    if (!inputs || !layers) fields.finish();  // A misspelt key is the likelier fault.
     if (!inputs || !inputs->is_object() || inputs->empty())
         fail(R"({}: expected names with shapes, such as {{"image": [28, 28, 1]}})", fields.path_of("inputs"));
     if (!layers || !layers->is_array() || layers->empty())
