@@ -76,8 +76,8 @@ Tensor read_array(const Path& path) { return extension_of(path) == ".npy" ? read
 
 [[noreturn]] void fail_without_labels(const Path& path) {
     const std::vector<Path> candidates = labels_candidates(path);
-    if (candidates.empty()) fail("{}: the name does not tell where the labels are; name their file too", path.string());
-    fail("{}: found no labels; put them in {}, or name their file", path.string(), candidates.front().string());
+    fail("{}: found no labels{}; name their file with --labels or --validation-labels", path.string(),
+         candidates.empty() ? "" : " in " + candidates.front().string());
 }
 
 Arrays read_pair(const Path& path, const Graph& graph, Targets targets) {

@@ -97,7 +97,7 @@ private:
 
 Json parse_JSON(std::string_view text) {
     // The parser would take a zero byte for the end.
-    if (text.find('\0') != std::string_view::npos) fail("this is not JSON text in UTF-8; save it in that encoding");
+    if (text.find('\0') != std::string_view::npos) fail("this is not JSON text in UTF-8");
     Json json;
     StrictBuilder builder(text, json);
     if (!Json::sax_parse(text, &builder)) fail("this is not JSON text");

@@ -60,6 +60,7 @@ Model load_description(const Path& path, const Execution& execution) {
     const std::string text = ByteReader::open(path).read_at_most(max_description_bytes + 1);
     if (std::ssize(text) > max_description_bytes)
         fail("a description may take at most {} MiB", max_description_bytes >> 20U);
+    if (text.find('\0') != std::string::npos) fail("this is neither a trained model nor a JSON description in UTF-8");
     Model model = read_description(parse_JSON(text), execution);
     if (model.training && model.training->seed != 0)
         model.network.initialize(static_cast<std::uint64_t>(model.training->seed));

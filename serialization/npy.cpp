@@ -6,6 +6,8 @@
 #include <lamina/serialization/byte_reader.h>
 #include <lamina/serialization/npy.h>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>

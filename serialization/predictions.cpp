@@ -4,6 +4,7 @@
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/predictions.h>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -6,6 +6,7 @@
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/safetensors.h>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

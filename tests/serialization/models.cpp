@@ -145,6 +145,7 @@ TEST_CASE("A faulty description is refused with its file and place") {
         {start + "}],\n\"version\": 1e999}", "line 2"},
         {start + R"(, "units": 3}]})", "layers[0].units: duplicate key"},
         {start + R"(, "bais": true}]})", "'bias'"},
+        {R"({"inputs": {"x": [2]}, "layer": []})", "'layers'"},
         {start + R"(}], "trainng": {}})", "'training'"},
         {start + R"(}], "training": {"loss": "mse", "epoch": 1}})", "'epochs'"},
         {start + R"(}], "classes": [0, 1]})", "classes: expected a list of names"},

@@ -163,6 +163,8 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         R"({"type": "add", "from": ["stem", "stem"]})",
         R"({"type": "concat", "from": ["stem", "image"]})",
     };
+    Execution one_thread = execution();  // As the program is run, since threads change the order of sums.
+    one_thread.threads = 1;
     std::set<std::string> covered;
     for (const std::string& layer : layers) {
         INFO(layer);
@@ -170,7 +172,7 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         const std::string description = R"({"inputs": {"image": [4, 4, 1]}, "layers": [
             {"type": "conv2d", "name": "stem", "filters": 4, "kernel": 1}, LAYER, {"type": "flatten"},
             {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "epochs": 1, "batch_size": 90}})";
-        Model model = load_model(project.write("net.json", replaced(description, "LAYER", layer)), execution());
+        Model model = load_model(project.write("net.json", replaced(description, "LAYER", layer)), one_thread);
         const Dataset data = load_dataset(project / "x.npy", model);
         Trainer(model.network, model.training.value()).fit(data);
         save_model(project / "m.safetensors", model);
@@ -272,7 +274,8 @@ TEST_CASE("Training fails at once, with one message", "[device]") {
     project.check_refused("train net.json --data wide.npy --labels y.npy" + out, {"wide.npy", "image", "4, 5]"});
     project.check_refused("train net.json --data x.npy --labels high.npy" + out, {"high.npy", "3"});
     project.check_refused("train net.json --data x.npy --validation-data wide.npy" + out, {"wide.npy"});
-    project.check_refused("train net.json --data x.npy --epochs -1" + out, {"--epochs"});
+    for (const char* epochs : {"-1", "1.5", "''", "99999999999999999999"})
+        project.check_refused("train net.json --data x.npy" + out + " --epochs " + epochs, {"--epochs"});
     project.check_refused("train net.json --data x.npy --validation-split 1" + out, {"--validation-split"});
     project.check_refused("train net.json --data x.npy --learning-rate 0,5" + out, {"--learning-rate"});
     project.check_refused("train net.json --dta x.npy" + out, {"--dta", "lamina train --help"});
@@ -297,13 +300,13 @@ TEST_CASE("Prediction and evaluation fail at once, with one message", "[device]"
 }
 
 TEST_CASE("Running out of memory is reported") {
+    // Each layer keeps 7 GiB for the backward pass, and no machine has room for them all.
+    std::string layers = R"({"type": "conv2d", "filters": 1, "kernel": 1, "padding": 2300},)";
+    for (int layer = 0; layer < 1000; ++layer) layers += R"({"type": "dense", "units": 1},)";
     const Project project;
-    project.write("huge.json", R"({"inputs": {"image": [4, 4, 1]}, "layers": [
-        {"type": "conv2d", "filters": 1, "kernel": 1, "padding": 2300}, {"type": "global_pool"},
+    project.write("huge.json", R"({"inputs": {"image": [4, 4, 1]}, "layers": [)" + layers + R"({"type": "global_pool"},
         {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "batch_size": 90}})");
-    // The convolution's output alone takes 7 GiB.
-    const Outcome outcome =
-        project.shell("ulimit -v 4000000 && " + Project::on_device("train huge.json --data x.npy --out m.safetensors"));
+    const Outcome outcome = project.shell(Project::on_device("train huge.json --data x.npy --out m.safetensors"));
     CHECK(outcome.status == 1);
     CHECK_THAT(outcome.err, mentions("Error: ") && mentions("out of memory"));
 }

@@ -3,16 +3,18 @@
 #include "commands.h"
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
 #include <memory>
 #include <new>
 #include <system_error>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -38,6 +40,21 @@ CLI::Option* add_choice(CLI::App& app, const std::string& option, Enum& value,
         ->option_text(CLI::detail::join(names, "|"));
 }
 
+/// CLI11's own conversion takes 010 for 8, an empty word for nothing and an overflow for the largest value.
+template <class Number, class Value>
+CLI::Option* add_number(CLI::App& app, const std::string& option, Value& value, const std::string& help) {
+    constexpr bool is_whole = std::is_integral_v<Number>;
+    const auto parse = [&value, option](const std::string& word) {
+        Number number{};
+        const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+        if (error != std::errc{} || end != word.data() + word.size())
+            throw CLI::ValidationError(option, fmt::format("expected {}, found '{}'",
+                                                           is_whole ? "a whole number" : "a number like 0.5", word));
+        value = number;
+    };
+    return app.add_option_function<std::string>(option, parse, help)->option_text(is_whole ? "N" : "X");
+}
+
 void add_execution(CLI::App& app, Execution& execution) {
     add_choice(app, "--device", execution.device,
                {{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}},
@@ -50,9 +67,8 @@ void add_execution(CLI::App& app, Execution& execution) {
     add_choice(app, "--kernels", execution.kernels, {{"auto", Kernels::Auto}, {"library", Kernels::Library}},
                "library: no fusion, and library kernels first")
         ->group(execution_group);
-    app.add_option("--threads", execution.threads, "CPU threads. Default: all cores")
+    add_number<int>(app, "--threads", execution.threads, "CPU threads. Default: all cores")
         ->check(CLI::Range(1, max_threads))
-        ->option_text("N")
         ->group(execution_group);
 }
 
@@ -62,9 +78,8 @@ std::pair<CLI::App&, Command&> add_command(CLI::App& program, const std::string&
     const auto command = std::make_shared<Command>();
     CLI::App& app = *program.add_subcommand(name, purpose)->callback([command] { run(*command); });
     app.add_option("MODEL", command->model.path, "A JSON description or a trained model")->required()->option_text(" ");
-    app.add_option("--batch-size", command->model.batch_size, "Samples in a step")
-        ->check(CLI::Range(Index{1}, max_elements))
-        ->option_text("N");
+    add_number<Index>(app, "--batch-size", command->model.batch_size, "Samples in a step")
+        ->check(CLI::Range(Index{1}, max_elements));
     add_execution(app, command->model.execution);
     return {app, *command};
 }
@@ -93,18 +108,17 @@ void add_train(CLI::App& program) {
     add_labels(app, train.data);
     add_file(app, "--out", train.out, "Where to save the trained model. Required")->required();
     add_weights(app, train.model);
-    app.add_option("--epochs", train.epochs, "Passes over the data")->option_text("N");
-    app.add_option("--learning-rate", train.learning_rate, "The optimizer's learning rate")->option_text("RATE");
-    CLI::Option* const split =
-        app.add_option("--validation-split", train.validation_split, "Hold out this share, and keep the best epoch")
-            ->option_text("SHARE");
+    add_number<Index>(app, "--epochs", train.epochs, "Passes over the data");
+    add_number<double>(app, "--learning-rate", train.learning_rate, "The optimizer's learning rate");
+    CLI::Option* const split = add_number<double>(app, "--validation-split", train.validation_split,
+                                                  "Hold out this share, and keep the best epoch");
     CLI::Option* const validation =
         add_file(app, "--validation-data", train.validation.path, "Validate on these data, and keep the best epoch")
             ->excludes(split);
     add_file(app, "--validation-labels", train.validation.labels, "Their targets, if not in or beside them")
         ->needs(validation);
     app.add_flag("--no-shuffle", train.no_shuffle, "Train in the file's order");
-    app.add_option("--seed", train.seed, "Fixes initial weights, split, order and dropout")->option_text("N");
+    add_number<Index>(app, "--seed", train.seed, "Fixes initial weights, split, order and dropout");
     app.footer(R"(Options override the model's "training" block.
 
 Examples:
