@@ -1,0 +1,16 @@
+lamina_add_folder(USES operators)
+target_link_libraries(lamina_cuda PRIVATE CUDA::cudart CUDA::nvrtc CUDA::cublasLt CuDNN::CuDNN)
+
+# Kernels are compiled at run time, for the shapes and the GPU at hand, so the library carries their source.
+file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} device/*.cuh)
+list(APPEND device_headers framework/core/random.h operators/window/window_axis.h)
+set(embedded "")
+foreach(header IN LISTS device_headers)
+    file(READ ${PROJECT_SOURCE_DIR}/${header} text)
+    string(APPEND embedded "{\"lamina/${header}\", R\"source(${text})source\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+endforeach()
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/device_headers.new "${embedded}")
+file(COPY_FILE ${CMAKE_CURRENT_BINARY_DIR}/device_headers.new ${CMAKE_CURRENT_BINARY_DIR}/device_headers.inc
+     ONLY_IF_DIFFERENT)
+target_include_directories(lamina_cuda PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,4 +1,5 @@
 # Each folder is one test program. Its cases tagged [device] run again on the GPU, or are reported as skipped.
+# Those also tagged [gpu] make sense nowhere else.
 
 find_package(Catch2 REQUIRED)
 
@@ -19,7 +20,7 @@ foreach(folder IN LISTS folders)
     endif()
     add_executable(test_${folder} ${sources})
     target_link_libraries(test_${folder} PRIVATE lamina_test_support)
-    add_test(NAME ${folder}.cpu COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    add_test(NAME ${folder}.cpu COMMAND test_${folder} ~[gpu] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     add_test(NAME ${folder}.cuda COMMAND test_${folder} --device cuda [device] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${folder}.cuda PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()

@@ -20,22 +20,38 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     return row.back();
 }
 
+// "kernel_size" and "conv" are nearer to "kernel" and "conv2d" than their counts of edits say.
+size_t distance_between(const std::string& a, const std::string& b) {
+    const size_t edits = edit_distance(a, b);
+    const bool share_start = std::min(a.size(), b.size()) > 1 && a.substr(0, 2) == b.substr(0, 2);
+    const bool one_within_other = edits == std::max(a.size(), b.size()) - std::min(a.size(), b.size());
+    return share_start && one_within_other ? std::min<size_t>(edits, 1) : edits;
+}
+
+std::string lowercase(std::string_view text) {
+    std::string result(text);
+    for (char& letter : result)
+        if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+    return result;
+}
+
 }  // namespace
 
 std::string unknown_name_message(std::string_view kind, std::string_view name, const std::vector<std::string>& known) {
     constexpr size_t most_listed = 20;
-    name = name.substr(0, 200);
+    constexpr size_t longest = 200;
+    name = name.substr(0, longest);
 
     std::string message = "unknown " + std::string(kind) + " '" + std::string(name) + "'";
     if (known.empty()) return message;
 
-    // "kernel_size" is nearer to "kernel" than its count of edits says.
     const auto distance = [&](const std::string& candidate) {
-        const bool extends = name.size() > 1 && (name.starts_with(candidate) || candidate.starts_with(name));
-        return std::pair(!extends, edit_distance(name, std::string_view(candidate).substr(0, 200)));
+        return distance_between(lowercase(name), lowercase(std::string_view(candidate).substr(0, longest)));
     };
-    message += "; did you mean '" + *std::ranges::min_element(known, {}, distance) + "'?";
-    if (known.size() > 1 && known.size() <= most_listed) message += " (known: " + join(known) + ")";
+    const std::string& nearest = *std::ranges::min_element(known, {}, distance);
+    const bool resembles = distance(nearest) <= std::max(name.size(), nearest.size()) / 2;
+    if (resembles) message += "; did you mean '" + nearest + "'?";
+    if (known.size() <= most_listed && (known.size() > 1 || !resembles)) message += " (known: " + join(known) + ")";
     return message;
 }
 

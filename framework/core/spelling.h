@@ -6,7 +6,7 @@
 
 namespace lamina {
 
-/// "unknown <kind> 'name'", followed by the nearest of `known` and, when they are few, all of them.
+/// "unknown <kind> 'name'", followed by the nearest of `known` if it is near and, when they are few, all of them.
 std::string unknown_name_message(std::string_view kind, std::string_view name, const std::vector<std::string>& known);
 
 /// The names separated by commas.

@@ -33,7 +33,7 @@ public:
     /// Without this, the last layer is the one output.
     void set_outputs(Names layers);
 
-    /// Reads "version", "inputs", "layers" and "outputs". The caller may read keys of its own, then finishes `fields`.
+    /// Reads "version", "inputs", "layers" and "outputs". The caller reads any keys of its own first.
     static Graph read(Fields& fields);
     static Graph from_JSON(const Json& json);
     [[nodiscard]] Json to_JSON() const;

@@ -91,8 +91,10 @@ private:
             progress.training = run_stretch();
             progress.seconds = watch.seconds();
             if (!std::isfinite(progress.training.loss))
-                fail("the loss became {} in epoch {}, by step {}; lower the learning rate or scale the inputs",
-                     progress.training.loss, epoch, backward_.step_count());
+                fail(
+                    "the loss stopped being finite in epoch {}, by step {}; lower the learning rate or scale the "
+                    "inputs",
+                    epoch, backward_.step_count());
             if (callbacks_.on_progress) callbacks_.on_progress(progress);
         }
         return progress;

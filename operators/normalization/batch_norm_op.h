@@ -25,6 +25,9 @@ public:
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> state_specs() const override;
 
+    /// 1 / sqrt(variance + epsilon), of the batch or of the running statistics.
+    [[nodiscard]] Symbol inverse_deviation(const Operands& x) const;
+
     [[nodiscard]] bool measures() const override { return true; }
     void measure(const Operands& x, Sweep& sweep) const override;
     [[nodiscard]] Symbol value(const Operands& x) const override;
@@ -39,7 +42,6 @@ private:
 
     [[nodiscard]] TensorSpec channel_spec(std::string name, double initial = 0) const;
     [[nodiscard]] Symbol centered(const Operands& x) const;
-    [[nodiscard]] Symbol inverse_deviation(const Operands& x) const;
 
     double epsilon_;
     double momentum_;

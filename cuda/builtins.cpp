@@ -1,0 +1,23 @@
+#include <lamina/cuda/builtins.h>
+#include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/libraries/libraries.h>
+#include <lamina/cuda/runtime/cuda_backend.h>
+
+namespace lamina::cuda {
+
+void register_backend_and_kernels() {
+    register_backend(Device::Cuda, make_backend());
+
+    register_cudnn_convolution();
+    register_cublas_product();
+    register_cudnn_pool();
+    register_cudnn_batch_norm();
+    register_cudnn_pointwise();
+    register_cudnn_softmax();
+
+    register_pool();
+    register_softmax();
+    register_concat();
+}
+
+}  // namespace lamina::cuda

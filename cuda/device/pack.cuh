@@ -1,0 +1,94 @@
+#pragma once
+
+// Storage types, and the wide accesses by which every kernel moves them. Arithmetic is always in float.
+
+constexpr int block_size = 256;
+
+// CUDA's own headers for the 16-bit floats would triple the time to compile a kernel.
+struct BFloat16 {
+    unsigned short bits;
+
+    BFloat16() = default;
+    explicit BFloat16(float value) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
+    explicit operator float() const { return __uint_as_float(static_cast<unsigned>(bits) << 16); }
+};
+
+struct Float16 {
+    unsigned short bits;
+
+    explicit operator float() const {
+        float value;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+        return value;
+    }
+};
+
+inline float infinity() { return __uint_as_float(0x7f800000); }
+
+/// Neighbouring elements that one thread moves at once.
+template <class T, int lanes>
+struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Pack {
+    T values[lanes];
+
+    float operator[](int lane) const { return static_cast<float>(values[lane]); }
+    void set(int lane, float value) { values[lane] = static_cast<T>(value); }
+};
+
+// A pack crosses memory as words of its own size. Left to itself, the compiler may split it into elements.
+template <int bytes>
+struct Word;
+template <>
+struct Word<1> {
+    using Type = unsigned char;
+};
+template <>
+struct Word<2> {
+    using Type = unsigned short;
+};
+template <>
+struct Word<4> {
+    using Type = unsigned;
+};
+template <>
+struct Word<8> {
+    using Type = uint2;
+};
+template <>
+struct Word<16> {
+    using Type = uint4;
+};
+
+template <class P>
+struct Words {
+    using Type = typename Word<alignof(P)>::Type;
+    static constexpr int count = sizeof(P) / alignof(P);
+    Type words[count];
+};
+
+/// `index` counts packs, not elements.
+template <int lanes, class T>
+Pack<T, lanes> load(const T* tensor, unsigned index) {
+    using W = Words<Pack<T, lanes>>;
+    W read;
+    for (int i = 0; i < W::count; ++i) read.words[i] = reinterpret_cast<const W*>(tensor)[index].words[i];
+    Pack<T, lanes> pack;
+    memcpy(&pack, &read, sizeof pack);
+    return pack;
+}
+
+template <class T, int lanes>
+void store(T* tensor, unsigned index, const Pack<T, lanes>& pack) {
+    using W = Words<Pack<T, lanes>>;
+    W written;
+    memcpy(&written, &pack, sizeof pack);
+    for (int i = 0; i < W::count; ++i) reinterpret_cast<W*>(tensor)[index].words[i] = written.words[i];
+}
+
+inline unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+/// Calls `action(i)` for i from 0 up to `count`, unrolled, so that arrays indexed by i stay in registers.
+template <int count, class Action>
+__forceinline__ void unrolled(const Action& action) {
+#pragma unroll
+    for (int i = 0; i < count; ++i) action(i);
+}

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <lamina/cuda/device/pack.cuh>
+
+/// `width` neighbouring threads of a warp share a row. Those past the last row get an empty one, and still shuffle.
+template <int width>
+class RowTeam {
+public:
+    RowTeam(unsigned rows, unsigned columns)
+        : row((blockIdx.x * (block_size / width)) + threadIdx.x / width), columns_(row < rows ? columns : 0) {}
+
+    bool leads() const { return columns_ > 0 && threadIdx.x % width == 0; }
+    unsigned at(unsigned column) const { return row * columns_ + column; }
+
+    template <class Action>
+    void for_each_column(const Action& action) const {
+        for (unsigned column = threadIdx.x % width; column < columns_; column += width) action(column);
+    }
+
+    /// Combines `value(column)` over the row, and gives every thread the result.
+    template <class V, class Value, class Combine>
+    V reduce(V result, const Value& value, const Combine& combine) const {
+        for_each_column([&](unsigned column) { result = combine(result, value(column)); });
+        for (int distance = width / 2; distance > 0; distance /= 2)
+            result = combine(result, __shfl_xor_sync(0xffffffff, result, distance));
+        return result;
+    }
+
+    template <class Value>
+    float sum(const Value& value) const {
+        return reduce(0.0F, value, [](float a, float b) { return a + b; });
+    }
+
+    const unsigned row;
+
+private:
+    unsigned columns_;
+};
+
+template <class T, int width>
+struct SoftmaxRow {
+    SoftmaxRow(const RowTeam<width>& team, const T* logits) : team(team), logits(logits) {
+        largest = team.reduce(-infinity(), [&](unsigned column) { return logit(column); }, [](float a, float b) { return fmaxf(a, b); });
+        total = team.sum([&](unsigned column) { return expf(logit(column) - largest); });
+    }
+
+    float logit(unsigned column) const { return static_cast<float>(logits[team.at(column)]); }
+    float probability(unsigned column) const { return expf(logit(column) - largest) / total; }
+
+    const RowTeam<width>& team;
+    const T* logits;
+    float largest;
+    float total;
+};
+
+template <class T, int width>
+__global__ void softmax_forward(const T* x, T* y, unsigned rows, unsigned columns) {
+    const RowTeam<width> team(rows, columns);
+    const SoftmaxRow<T, width> softmax(team, x);
+    team.for_each_column([&](unsigned column) { y[team.at(column)] = static_cast<T>(softmax.probability(column)); });
+}
+
+template <class T, int width>
+__global__ void softmax_backward(const T* y, const T* dy, T* dx, unsigned rows, unsigned columns) {
+    const RowTeam<width> team(rows, columns);
+    const auto read = [&](const T* tensor, unsigned column) { return static_cast<float>(tensor[team.at(column)]); };
+    const float mean = team.sum([&](unsigned column) { return read(y, column) * read(dy, column); });
+    team.for_each_column([&](unsigned column) { dx[team.at(column)] = static_cast<T>(read(y, column) * (read(dy, column) - mean)); });
+}
+
+template <class T, int width>
+__global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, unsigned rows, unsigned columns) {
+    const RowTeam<width> team(rows, columns);
+    const SoftmaxRow<T, width> softmax(team, logits);
+    const unsigned predicted = team.reduce(
+        columns, [&](unsigned column) { return softmax.logit(column) == softmax.largest ? column : columns; },
+        [](unsigned a, unsigned b) { return min(a, b); });
+    if (!team.leads()) return;
+
+    // Labels that were handed over in device memory have not been checked; a wrong one makes the loss NaN.
+    const unsigned label = labels[team.row];
+    terms[team.row] = label < columns ? logf(softmax.total) + (softmax.largest - softmax.logit(label)) : nanf("");
+    hits[team.row] = predicted == label ? 1 : 0;
+}
+
+template <class T, int width>
+__global__ void cross_entropy_backward(const T* logits, const int* labels, const float* term_deltas, T* dx, unsigned rows,
+                                       unsigned columns) {
+    const RowTeam<width> team(rows, columns);
+    const SoftmaxRow<T, width> softmax(team, logits);
+    team.for_each_column([&](unsigned column) {
+        const float target = column == static_cast<unsigned>(labels[team.row]) ? 1 : 0;
+        dx[team.at(column)] = static_cast<T>((softmax.probability(column) - target) * term_deltas[team.row]);
+    });
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+// Lamina's own GPU kernels. Their device code is in ../device.
+
+#include <lamina/framework/device/context.h>
+
+namespace lamina::cuda {
+
+class CudaContext;
+
+Step make_gather_step(const CudaContext& context, const Gather& gather);
+Step make_sweep_step(const CudaContext& context, Schedule& schedule, const SweepProgram& program);
+
+void register_concat();
+void register_pool();
+
+/// And cross-entropy.
+void register_softmax();
+
+}  // namespace lamina::cuda

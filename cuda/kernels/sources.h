@@ -1,0 +1,26 @@
+#pragma once
+
+// The source of each of Lamina's kernels for a given problem. None of this needs a GPU, so the tests compile it
+// anywhere.
+
+#include <lamina/cuda/runtime/compiler.h>
+#include <lamina/framework/formula/sweep_program.h>
+#include <lamina/operators/pooling/pool_op.h>
+
+namespace lamina::cuda {
+
+KernelSource gather_source(DataType stored, DataType batch, Index lanes);
+KernelSource concat_source(DataType type, Index lanes, bool joins);
+
+/// `function` is one of the kernels of softmax.cuh.
+KernelSource softmax_source(std::string_view function, DataType type, Index team_width);
+
+/// `function` is one of the kernels of pool.cuh.
+KernelSource pool_source(std::string_view function, const PoolOp& op, DataType type, Index splits);
+
+/// The kernel takes the rows, the packs in a row, the partial sums and the arrival counters; then a tensor or constant
+/// for each instruction that has one, a tensor for each store, and a counter and an amount for each increment.
+/// Sizes and constants are arguments, so layers that differ only in those share a kernel.
+KernelSource sweep_source(const SweepProgram& program, Index lanes);
+
+}  // namespace lamina::cuda

@@ -1,0 +1,110 @@
+#include <lamina/cuda/libraries/cudnn_operation.h>
+#include <lamina/cuda/libraries/libraries.h>
+#include <lamina/framework/plan/kernel.h>
+#include <lamina/operators/pooling/pool_op.h>
+
+namespace lamina::cuda {
+namespace {
+
+/// A PoolOp as cuDNN's resampling.
+class Resampling {
+public:
+    Resampling(const Node& node, const PlanBuilder& plan)
+        : node_(node),
+          op_(node.as<PoolOp>()),
+          window_(op_.geometry()),
+          winners_(is_max() && plan.needs_delta(node.output()) ? node.outputs[1] : nullptr) {
+        // cuDNN rounds sizes down, so ceil mode becomes more padding after the input.
+        for (WindowAxis* axis : {&window_.rows, &window_.columns}) {
+            pads_ = pads_ || axis->before > 0 || axis->after > 0;
+            overhangs_ = overhangs_ || axis->overhang() > axis->after;
+            axis->after = std::max(axis->after, axis->overhang());
+        }
+    }
+
+    /// cuDNN counts all the padding or none of it, and its winners are signed bytes.
+    [[nodiscard]] bool expressible() const {
+        return is_max() ? !winners_ || window_.taps() <= 128 : !(counts_padding() && overhangs_);
+    }
+
+    [[nodiscard]] CudnnOperation forward() const {
+        CudnnOperation operation(CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR);
+        operation.set(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC, describe())
+            .reads(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC, node_.input(), image(&WindowAxis::input))
+            .writes(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC, node_.output(), image(&WindowAxis::output));
+        if (winners_) operation.writes(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC, winners_, image(&WindowAxis::output));
+        return operation;
+    }
+
+    [[nodiscard]] CudnnOperation backward(TensorRef dy, TensorRef dx) const {
+        CudnnOperation operation(CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR);
+        operation.set(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC, describe())
+            .reads(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC, dy, image(&WindowAxis::output))
+            .writes(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC, dx, image(&WindowAxis::input));
+        if (winners_) operation.reads(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC, winners_, image(&WindowAxis::output));
+        return operation;
+    }
+
+private:
+    [[nodiscard]] bool is_max() const { return op_.method() == PoolMethod::Max; }
+    [[nodiscard]] bool counts_padding() const { return op_.counts_padding() && pads_; }
+
+    [[nodiscard]] Shape image(int WindowAxis::* side) const {
+        return {node_.input()->shape[0], window_.rows.*side, window_.columns.*side, node_.input()->columns()};
+    }
+
+    [[nodiscard]] Descriptor describe() const {
+        const cudnnResampleMode_t average =
+            counts_padding() ? CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING : CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING;
+        const auto fractions = [&](int WindowAxis::* member) {
+            return std::vector<cudnnFraction_t>{{window_.rows.*member, 1}, {window_.columns.*member, 1}};
+        };
+        return Descriptor(CUDNN_BACKEND_RESAMPLE_DESCRIPTOR)
+            .set(CUDNN_ATTR_RESAMPLE_MODE, CUDNN_TYPE_RESAMPLE_MODE, is_max() ? CUDNN_RESAMPLE_MAXPOOL : average)
+            .set(CUDNN_ATTR_RESAMPLE_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+            .set(CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN)
+            .set(CUDNN_ATTR_RESAMPLE_PADDING_MODE, CUDNN_TYPE_PADDING_MODE,
+                 is_max() ? CUDNN_NEG_INF_PAD : CUDNN_ZERO_PAD)
+            .set(CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, CUDNN_TYPE_INT64, std::int64_t{2})
+            .set(CUDNN_ATTR_RESAMPLE_WINDOW_DIMS, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::size))
+            .set(CUDNN_ATTR_RESAMPLE_STRIDES, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::stride))
+            .set(CUDNN_ATTR_RESAMPLE_PRE_PADDINGS, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::before))
+            .set(CUDNN_ATTR_RESAMPLE_POST_PADDINGS, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::after))
+            .finalize();
+    }
+
+    const Node& node_;
+    const PoolOp& op_;
+    WindowGeometry window_;
+    TensorRef winners_;
+    bool pads_ = false;
+    bool overhangs_ = false;
+};
+
+class PoolKernel final : public Kernel {
+public:
+    using Kernel::Kernel;
+
+    static bool supports(const Match& match) {
+        const Node& node = match.first();
+        const Resampling pooling(node, match.plan);
+        return pooling.expressible() && CudnnOperation::exists(match.plan, [&] { return pooling.forward(); }) &&
+               (!match.plan.needs_delta(node.output()) ||
+                CudnnOperation::exists(match.plan, [&] { return pooling.backward(node.output(), node.input()); }));
+    }
+
+    void plan_forward(PlanBuilder& plan) override { Resampling(node(), plan).forward().add_to(plan, "cuDNN pool"); }
+
+    void plan_backward(PlanBuilder& plan) override {
+        const TensorRef dy = plan.delta(node().output());
+        Resampling(node(), plan).backward(dy, plan.new_delta(node().input())).add_to(plan, "cuDNN pool");
+    }
+};
+
+}  // namespace
+
+void register_cudnn_pool() {
+    register_kernel<PoolKernel>("cuDNN pool", Device::Cuda, Origin::Library, {one<PoolOp>()});
+}
+
+}  // namespace lamina::cuda

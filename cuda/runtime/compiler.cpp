@@ -1,0 +1,109 @@
+#include <lamina/cuda/runtime/compiler.h>
+#include <lamina/cuda/runtime/cuda_backend.h>
+#include <lamina/cuda/runtime/disk_cache.h>
+#include <lamina/cuda/runtime/handles.h>
+#include <lamina/framework/core/fail.h>
+
+#include <nvrtc.h>
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <vector>
+
+namespace lamina::cuda {
+namespace {
+
+struct Header {
+    const char* name;
+    const char* text;
+};
+
+constexpr auto headers = std::to_array<Header>({
+#include "device_headers.inc"
+});
+
+void check(nvrtcResult status) {
+    if (status != NVRTC_SUCCESS) fail("NVRTC failed: {}", nvrtcGetErrorString(status));
+}
+
+std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t*),
+                  nvrtcResult (*get)(nvrtcProgram, char*)) {
+    size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    check(get(program, bytes.data()));
+    return bytes;
+}
+
+/// All that the machine code depends on.
+std::string cache_key(const KernelSource& source) {
+    static const std::string setting = [] {
+        int major = 0;
+        int minor = 0;
+        check(nvrtcVersion(&major, &minor));
+        std::string all;
+        for (const Header& header : headers) all += header.text;
+        return fmt::format("NVRTC {}.{} sm_{} headers {:x}", major, minor, gpu().architecture,
+                           std::hash<std::string>{}(all));
+    }();
+    return fmt::format("{}\n{}\n{}\n", setting, source.kernel, source.text);
+}
+
+}  // namespace
+
+std::string compile(const KernelSource& source, int architecture, std::string* warnings) {
+    std::vector<const char*> names;
+    std::vector<const char*> texts;
+    for (const auto& [name, text] : headers) {
+        names.push_back(name);
+        texts.push_back(text);
+    }
+
+    nvrtcProgram program = nullptr;
+    check(nvrtcCreateProgram(&program, source.text.c_str(), "kernel.cu", headers.size(), texts.data(), names.data()));
+    const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
+    check(nvrtcAddNameExpression(program, source.kernel.c_str()));
+
+    // With -default-device, the headers that the host shares need no annotations.
+    const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+    const std::array options{target.c_str(), "--std=c++20", "-default-device"};
+    const nvrtcResult status = nvrtcCompileProgram(program, options.size(), options.data());
+    if (status != NVRTC_SUCCESS) {
+        const std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+        fail("could not compile the kernel {}: {}\n{}", source.kernel, nvrtcGetErrorString(status), log.c_str());
+    }
+    if (warnings) *warnings = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str();
+    return fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+}
+
+const void* load_kernel(const KernelSource& source) {
+    // Like the kernels that are linked into a program, these stay loaded until it ends.
+    static std::mutex mutex;
+    static std::map<std::string, cudaKernel_t> loaded;
+
+    const std::string key = cache_key(source);
+    const std::scoped_lock lock(mutex);
+    if (const auto found = loaded.find(key); found != loaded.end()) return found->second;
+
+    std::optional<std::string> code = read_cache(key);
+    if (!code) {
+        code = compile(source, gpu().architecture);
+        write_cache(key, *code);
+    }
+    cudaLibrary_t library = nullptr;
+    cudaKernel_t kernel = nullptr;
+    cuda::check(cudaLibraryLoadData(&library, code->data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+    cuda::check(cudaLibraryEnumerateKernels(&kernel, 1, library));
+    return loaded[key] = kernel;
+}
+
+const char* device_name(DataType type) {
+    return std::array{"double",   "float",          "Float16",
+                      "BFloat16", "long long",      "int",
+                      "short",    "signed char",    "unsigned long long",
+                      "unsigned", "unsigned short", "unsigned char"}
+        .at(static_cast<size_t>(type));
+}
+
+}  // namespace lamina::cuda

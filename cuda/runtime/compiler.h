@@ -1,0 +1,24 @@
+#pragma once
+
+#include <lamina/framework/tensor/data_type.h>
+
+#include <string>
+
+namespace lamina::cuda {
+
+/// CUDA C++ that may include the headers of cuda/device, and the one kernel in it to use.
+struct KernelSource {
+    std::string text;
+    std::string kernel;  ///< An expression, such as "gather<float, 4>".
+};
+
+/// Machine code for `architecture`, such as 90. Needs no GPU. An error carries the compiler's log.
+std::string compile(const KernelSource& source, int architecture, std::string* warnings = nullptr);
+
+/// A kernel for this process's GPU, compiled or taken from the cache, and loaded once.
+const void* load_kernel(const KernelSource& source);
+
+/// What device code calls that type.
+const char* device_name(DataType type);
+
+}  // namespace lamina::cuda

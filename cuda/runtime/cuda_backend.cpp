@@ -1,0 +1,81 @@
+#include <lamina/cuda/runtime/cuda_backend.h>
+#include <lamina/cuda/runtime/cuda_context.h>
+#include <lamina/framework/core/fail.h>
+
+namespace lamina::cuda {
+namespace {
+
+Gpu find_gpu() {
+    constexpr int ampere = 80;
+    cudaDeviceProp properties{};
+    if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
+        std::ignore = cudaGetLastError();
+        return {.obstacle = fmt::format("CUDA finds no usable GPU ({})", cudaGetErrorString(status))};
+    }
+    Gpu found{properties.name, 10 * properties.major + properties.minor, properties.multiProcessorCount};
+    if (found.architecture < ampere) found.obstacle = "the " + found.name + " is older than Ampere; use the CPU";
+    return found;
+}
+
+Index free_bytes() {
+    size_t free = 0;
+    size_t total = 0;
+    check(cudaMemGetInfo(&free, &total));
+    return static_cast<Index>(free);
+}
+
+// Its calls go to the calling thread's own stream, and so do not disturb another thread that is capturing a graph.
+class CudaBackend final : public Backend {
+public:
+    [[nodiscard]] std::string name() const override { return gpu().name; }
+
+    [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
+        return own(cudaFree, [&](void** memory) {
+            const cudaError_t status = cudaMalloc(memory, bytes);
+            if (status != cudaErrorMemoryAllocation) return status;
+            std::ignore = cudaGetLastError();
+            fail("out of GPU memory: {} MiB more are needed and {} MiB are free; try a smaller batch", bytes >> 20,
+                 free_bytes() >> 20);
+        });
+    }
+
+    void copy(const void* source, void* destination, Index bytes) const override {
+        check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, cudaStreamPerThread));
+        check(cudaStreamSynchronize(cudaStreamPerThread));
+    }
+
+    void zero(void* destination, Index bytes) const override {
+        check(cudaMemsetAsync(destination, 0, bytes, cudaStreamPerThread));
+        check(cudaStreamSynchronize(cudaStreamPerThread));
+    }
+
+    // Data that would crowd out the arena goes to pinned host memory, which the gather reads over the bus.
+    [[nodiscard]] Tensor make_resident(const Tensor& host) const override {
+        if (host.bytes() <= free_bytes() / 2) return Tensor::copy_of(host, host.type, Device::Cuda);
+
+        const Owned<void*> pinned =
+            own(cudaFreeHost, [&](void** memory) { return cudaHostAlloc(memory, host.bytes(), cudaHostAllocMapped); });
+        lamina::copy(host, {pinned.get(), host.shape, host.type});
+        TensorView mapped{nullptr, host.shape, host.type, Device::Cuda};
+        check(cudaHostGetDevicePointer(&mapped.data, pinned.get(), 0));
+        return {mapped, pinned};
+    }
+
+    [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution) const override {
+        return std::make_shared<CudaContext>(execution);
+    }
+
+protected:
+    [[nodiscard]] std::string obstacle() const override { return gpu().obstacle; }
+};
+
+}  // namespace
+
+const Gpu& gpu() {
+    static const Gpu found = find_gpu();
+    return found;
+}
+
+std::unique_ptr<const Backend> make_backend() { return std::make_unique<CudaBackend>(); }
+
+}  // namespace lamina::cuda

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <lamina/framework/device/backend.h>
+
+namespace lamina::cuda {
+
+/// The first GPU that CUDA_VISIBLE_DEVICES leaves.
+struct Gpu {
+    std::string name{};
+    int architecture = 0;  ///< Such as 90.
+    int multiprocessors = 0;
+    std::string obstacle{};  ///< Why it cannot be used; empty if it can.
+};
+
+const Gpu& gpu();
+
+std::unique_ptr<const Backend> make_backend();
+
+}  // namespace lamina::cuda

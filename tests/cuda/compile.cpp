@@ -1,0 +1,76 @@
+// The CUDA code is compiled at run time. These cases compile all of it with no GPU, and allow no warning.
+
+#include <lamina/cuda/kernels/sources.h>
+
+#include "support/catch.h"
+
+namespace lamina::test {
+namespace {
+
+void check_compiles(const cuda::KernelSource& source) {
+    INFO(source.kernel << '\n' << source.text);
+    for (const int architecture : {80, 90}) {
+        std::string warnings;
+        CHECK(cuda::compile(source, architecture, &warnings).starts_with("\177ELF"));
+        CHECK(warnings.empty());
+        if (!warnings.empty()) WARN(warnings);
+    }
+}
+
+Symbol every_operation(const Symbol& x, const Symbol& y) {
+    const Symbol smooth = exp(x) + expm1(x) - log(y) * log1p(y) / sqrt(abs(-x)) + tanh(x) * erf(y);
+    return where(x < y, smooth, where(x >= 2, x, y));
+}
+
+}  // namespace
+
+TEST_CASE("The kernels compile") {
+    const DataType type = GENERATE(DataType::F32, DataType::BF16);
+    const Index lanes = 16 / size_of(type);
+
+    for (const char* function :
+         {"softmax_forward", "softmax_backward", "cross_entropy_forward", "cross_entropy_backward"})
+        check_compiles(cuda::softmax_source(function, type, type == DataType::F32 ? 1 : 32));
+    for (const bool joins : {false, true}) check_compiles(cuda::concat_source(type, joins ? lanes : 1, joins));
+    for (const DataType stored : {DataType::U8, DataType::F16, DataType::F64})
+        check_compiles(cuda::gather_source(stored, type, lanes));
+    check_compiles(cuda::gather_source(type == DataType::F32 ? DataType::I64 : type, DataType::I32, 1));
+
+    for (const PoolMethod method : {PoolMethod::Max, PoolMethod::Average})
+        for (const Index window : {3, 20}) {
+            PoolOp pool;
+            pool.set(30, 31, window == 3 ? 16 : 3, window, window, 2, 2, 1, 1, method);
+            check_compiles(cuda::pool_source("pool_forward", pool, type, window == 3 ? 1 : 8));
+            check_compiles(cuda::pool_source("pool_backward", pool, type, 1));
+        }
+}
+
+TEST_CASE("Sweeps compile") {
+    const TensorView narrow{nullptr, {6, 16}, DataType::BF16};
+    const TensorView wide{nullptr, {6, 16}, DataType::F32};
+    const TensorView total{nullptr, {16}, DataType::F64};
+    const TensorView counter{nullptr, {2}, DataType::I64};
+    const Symbol value =
+        every_operation(Symbol::element(&narrow), Symbol::random(&counter, 1) * Symbol::scalar(&total));
+
+    Sweep counting;
+    counting.increment(&counter, 1);
+    check_compiles(cuda::sweep_source(SweepProgram(counting), 1));
+
+    Sweep sweep = Sweep::over(narrow);
+    sweep.store(&narrow, value);
+    check_compiles(cuda::sweep_source(SweepProgram(sweep), 8));
+
+    sweep.store(&wide, value + Symbol::channel(&wide));
+    sweep.store_channels(&wide, sqrt(sum(value * value)));
+    sweep.accumulate(&total, sum(value));
+    sweep.increment(&counter, 1);
+    check_compiles(cuda::sweep_source(SweepProgram(sweep), 8));
+}
+
+TEST_CASE("A compiler's error carries its log") {
+    CHECK_THROWS_WITH(cuda::compile({"__global__ void broken() { missing_name; }", "broken"}, 80),
+                      mentions("missing_name"));
+}
+
+}  // namespace lamina::test

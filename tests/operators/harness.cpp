@@ -1,0 +1,174 @@
+#include "operators/harness.h"
+
+#include <lamina/framework/training/loss.h>
+
+#include "support/catch.h"
+#include "support/compare.h"
+#include "support/device.h"
+
+#include <nlohmann/json.hpp>
+
+#include <numeric>
+
+namespace lamina::test {
+namespace {
+
+constexpr Execution eigen_fp64{
+    .device = Device::Cpu, .precision = Precision::Fp64, .kernels = Kernels::Reference, .poison = true};
+
+/// Random values for all that a case reads, each of which `storage` holds exactly.
+struct Problem {
+    Problem(const Case& test, DataType storage) {
+        std::uint64_t seed = 0;
+        const auto draw = [&](const Shape& shape, double low, double high) {
+            return Tensor::copy_of(Tensor::random(shape, ++seed, low, high, storage), DataType::F64);
+        };
+
+        const Network network(test.graph, eigen_fp64);
+        for (const Graph::Input& input : test.graph.inputs())
+            inputs.push_back(draw(input.shape.batched(test.batch_size), -2, 2));
+        for (const auto& [name, tensor] : network.get_weights()) {
+            const bool is_scale = tensor.shape.rank() == 1 && (name.ends_with("weight") || name.ends_with("var"));
+            const double radius = 1 / std::sqrt(static_cast<double>(tensor.shape.without_first().size()));
+            weights.push_back({name, is_scale ? draw(tensor.shape, 0.5, 1.5) : draw(tensor.shape, -radius, radius)});
+        }
+
+        if (test.loss) {
+            const Loss loss(*test.loss, network);
+            const Shape shape = loss.target_shape().batched(test.batch_size);
+            const auto classes = static_cast<double>(network.output_shape().back());
+            targets = loss.classifies() ? Tensor::random(shape, 0, 0, classes, DataType::I64) : draw(shape, -1, 1);
+            return;
+        }
+        for (size_t i = 0; i < network.output_count(); ++i)
+            deltas.push_back(draw(network.output_shape(i).batched(test.batch_size), -1, 1));
+    }
+
+    std::vector<Tensor> inputs;
+    NamedTensors weights;
+    std::vector<Tensor> deltas;
+    Tensor targets;
+};
+
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) { return {tensors.begin(), tensors.end()}; }
+
+class Runner {
+public:
+    Runner(const Case& test, const Execution& execution)
+        : network_(test.graph, execution),
+          forward_(network_),
+          backward_(network_, forward_, {.loss = test.loss, .input_deltas = true}) {}
+
+    /// The loss, or the outputs weighted by their deltas.
+    double objective(const Problem& problem) {
+        network_.set_weights(problem.weights);
+        forward_.set_seed(7);
+        forward_.propagate(views_of(problem.inputs), Mode::Training);
+        if (problem.deltas.empty()) {
+            backward_.reset_metrics();
+            backward_.compute_loss(problem.targets);
+            return backward_.metrics().loss;
+        }
+        double total = 0;
+        for (size_t i = 0; i < problem.deltas.size(); ++i) {
+            const std::vector<double> output = forward_.output(i).to_vector<double>();
+            total = std::inner_product(output.begin(), output.end(), problem.deltas[i].values<double>().begin(), total);
+        }
+        return total;
+    }
+
+    NamedTensors results(const Problem& problem) {
+        NamedTensors results;
+        const auto keep = [&](const std::string& name, const TensorView& values) {
+            results.push_back({name, Tensor::copy_of(values, DataType::F64)});
+        };
+        const auto keep_outputs = [&](const std::string& mode) {
+            for (size_t i = 0; i < network_.output_count(); ++i)
+                keep(mode + " output " + std::to_string(i), forward_.output(i));
+        };
+
+        const double loss = objective(problem);
+        if (problem.deltas.empty()) keep("loss", TensorView::of(&loss, {1}));
+        backward_.propagate(views_of(problem.deltas));
+        keep_outputs("training");
+        for (size_t i = 0; i < problem.inputs.size(); ++i)
+            keep("delta of input " + std::to_string(i), backward_.input_delta(i));
+        for (const auto& [name, gradient] : backward_.get_gradients()) keep("gradient of " + name, gradient);
+        for (const auto& [name, weight] : network_.get_weights()) keep(name, weight);
+
+        forward_.propagate(views_of(problem.inputs));
+        keep_outputs("inference");
+        return results;
+    }
+
+private:
+    Network network_;
+    ForwardPropagation forward_;
+    BackPropagation backward_;
+};
+
+}  // namespace
+
+void check_gradient(const Case& test) {
+    const Problem problem(test, DataType::F64);
+    Runner runner(test, eigen_fp64);
+    const NamedTensors results = runner.results(problem);
+
+    const auto check = [&](const std::string& name, const Tensor& variable) {
+        constexpr double step = 1e-6;
+        constexpr size_t most_probes = 12;
+        const std::span<double> values = variable.values<double>();
+        for (size_t probe = 0; probe < std::min(values.size(), most_probes); ++probe) {
+            const size_t i = values.size() <= most_probes ? probe : probe * (values.size() - 1) / (most_probes - 1);
+            const double original = values[i];
+            values[i] = original + step;
+            const double above = runner.objective(problem);
+            values[i] = original - step;
+            const double below = runner.objective(problem);
+            values[i] = original;
+
+            INFO(test.name << ": " << name << ", element " << i);
+            CHECK(named(results, name).values<double>()[i] ==
+                  Approx((above - below) / (2 * step)).epsilon(1e-6).margin(1e-6));
+        }
+    };
+    for (size_t i = 0; i < problem.inputs.size(); ++i) check("delta of input " + std::to_string(i), problem.inputs[i]);
+    for (const auto& [name, gradient] : with_prefix(results, "gradient of "))
+        check("gradient of " + name, named(problem.weights, name));
+}
+
+void check_against_eigen(const Case& test) {
+    const Problem problem(test, DataType::BF16);
+    const NamedTensors expected = Runner(test, eigen_fp64).results(problem);
+    for (const Execution& execution : all_executions()) {
+        INFO(test.name << " on " << describe(execution));
+        NamedTensors results;
+        CHECK_NOTHROW(results = Runner(test, execution).results(problem));
+        for (const auto& [name, actual] : results) {
+            INFO(name);
+            CHECK(relative_error(actual, named(expected, name)) <= tolerance(execution.precision));
+        }
+    }
+}
+
+void check_round_trip(const Case& test) {
+    INFO(test.name);
+    const Network network(test.graph, eigen_fp64);
+    const Network loaded = Network::from_JSON(Json::parse(network.to_JSON().dump()), eigen_fp64);
+    CHECK(loaded.to_JSON() == network.to_JSON());
+
+    for (size_t i = 0; i < network.layers().size(); ++i) {
+        const Layer& layer = network.layers()[i];
+        const Layer rebuilt = Layer::from_JSON(layer.to_JSON(), layer.input_shapes());
+        CHECK(rebuilt.to_JSON() == layer.to_JSON());
+
+        for (size_t k = 0; k < layer.operators().size(); ++k) {
+            const Json json = layer.operators()[k]->to_JSON();
+            CHECK(loaded.layers()[i].operators().at(k)->to_JSON() == json);
+            rebuilt.operators().at(k)->from_JSON(Json::parse(json.dump()));
+            CHECK(rebuilt.operators()[k]->to_JSON() == json);
+        }
+    }
+}
+
+}  // namespace lamina::test

@@ -1,0 +1,56 @@
+// A program of its own, so that ThreadSanitizer has little to build.
+
+#include <lamina/lamina.h>
+
+#include "support/catch.h"
+#include "support/device.h"
+
+#include <future>
+#include <latch>
+
+namespace lamina::test {
+
+TEST_CASE("Eight threads predicting from one network agree with one", "[device]") {
+    Graph graph;
+    graph.input("image", {12, 12, 3});
+    const auto stem = graph.add(Conv2d{.filters = 16, .kernel = 3, .padding = 1, .activation = "relu"});
+    graph.add(Conv2d{.filters = 16, .kernel = 1});
+    graph.add(Add{.activation = "gelu"}, {graph.add(BatchNorm{}), stem});
+    graph.add(Pool2d{});
+    graph.add(Dropout{});
+    graph.add(Flatten{});
+    graph.add(Dense{.units = 5, .activation = "softmax"});
+
+#ifdef __SANITIZE_THREAD__
+    // ThreadSanitizer cannot see the barriers inside the OpenMP runtime, so there each workspace has one thread.
+    const int team = 1;
+#else
+    const int team = GENERATE(1, 2);
+#endif
+    const Network network(graph, {.device = device(), .threads = team, .tune = false});
+
+    constexpr int thread_count = 8;
+    const auto predictions = [&](int thread) {
+        ForwardPropagation forward(network);
+        std::vector<std::vector<float>> results(12);
+        for (size_t round = 0; round < results.size(); ++round) {
+            const Index batch_size = 1 + (thread + static_cast<Index>(round)) % 3 * 8;
+            results[round] = forward.predict(Tensor::random({batch_size, 12, 12, 3}, round * thread_count + thread))
+                                 .to_vector<float>();
+        }
+        return results;
+    };
+
+    // The threads go first, so that they also make the first plans at once.
+    std::latch start(thread_count);
+    std::vector<std::shared_future<std::vector<std::vector<float>>>> together(thread_count);
+    for (int thread = 0; thread < thread_count; ++thread)
+        together[thread] = std::async(std::launch::async, [&, thread] {
+            start.arrive_and_wait();
+            return predictions(thread);
+        });
+    for (const auto& result : together) result.wait();
+    for (int thread = 0; thread < thread_count; ++thread) CHECK(together[thread].get() == predictions(thread));
+}
+
+}  // namespace lamina::test
