@@ -2,8 +2,6 @@
 #include <lamina/cpu/primitive.h>
 #include <lamina/operators/linear/linear_kernel.h>
 
-#include <cstdlib>
-
 namespace lamina::cpu {
 namespace {
 
@@ -23,16 +21,6 @@ public:
 protected:
     void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
         const MatrixProduct product = pass.as_product();
-        if (getenv("SGEMM")) {
-            Step step = step_for(pass, "oneDNN product");
-            step.run = [p = product] {
-                dnnl_sgemm(p.a_transposed ? 'T' : 'N', p.b_transposed ? 'T' : 'N', p.rows, p.columns, p.depth, 1,
-                           (float*)p.a->data, p.a_stride(), (float*)p.b->data, p.b_stride(), 0, (float*)p.c->data,
-                           p.columns);
-            };
-            plan.add(step);
-            return;
-        }
         checked([&] {
             const Layout a = matrix(product.rows, product.depth, product.a_transposed);
             const Layout b = matrix(product.depth, product.columns, product.b_transposed);

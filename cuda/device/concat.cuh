@@ -4,7 +4,8 @@
 
 /// Copies between a matrix and some columns of a wider one. Sizes count packs.
 template <class T, int lanes, bool joins>
-__global__ void copy_columns(T* part, T* whole, unsigned part_width, unsigned whole_width, unsigned first_column, unsigned packs) {
+__global__ void copy_columns(T* part, T* whole, unsigned part_width, unsigned whole_width, unsigned first_column,
+                             unsigned packs) {
     const unsigned index = thread_index();
     if (index >= packs) return;
 

@@ -13,7 +13,10 @@ using lamina::WindowAxis;
 template <int height, int width, int packs>
 struct Position {
     explicit Position(unsigned index)
-        : pack(index % packs), column(index / packs % width), row(index / packs / width % height), sample(index / packs / width / height) {}
+        : pack(index % packs),
+          column(index / packs % width),
+          row(index / packs / width % height),
+          sample(index / packs / width / height) {}
 
     /// The index of this sample's and pack's pixel in an image of another size.
     template <int other_height, int other_width>
@@ -29,9 +32,16 @@ struct Position {
 
 inline int clamp_below(int value, int end) { return min(max(value, 0), end - 1); }
 
+inline float max_or_nan(float a, float b) {
+    float larger;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
+    return larger;
+}
+
 template <class Pool>
 float divisor(int row, int column) {
-    return static_cast<float>(Pool::rows().divisor(row, Pool::counts_padding) * Pool::columns().divisor(column, Pool::counts_padding));
+    return static_cast<float>(Pool::rows().divisor(row, Pool::counts_padding) *
+                              Pool::columns().divisor(column, Pool::counts_padding));
 }
 
 /// Joins what the threads that share a window have found, in those with y = 0.
@@ -61,8 +71,9 @@ __forceinline__ void join_splits(float (&value)[Pool::lanes], int (&winner)[Pool
 
 /// `winners` may be null.
 template <class Pool>
-__global__ void __launch_bounds__(block_size) pool_forward(const typename Pool::T* __restrict__ x, typename Pool::T* __restrict__ y,
-                                                           typename Pool::Winner* __restrict__ winners, unsigned packs) {
+__global__ void __launch_bounds__(block_size)
+    pool_forward(const typename Pool::T* __restrict__ x, typename Pool::T* __restrict__ y,
+                 typename Pool::Winner* __restrict__ winners, unsigned packs) {
     constexpr WindowAxis rows = Pool::rows();
     constexpr WindowAxis columns = Pool::columns();
     constexpr int lanes = Pool::lanes;
@@ -77,26 +88,43 @@ __global__ void __launch_bounds__(block_size) pool_forward(const typename Pool::
         winner[lane] = rows.taps(at.row).begin * columns.size + columns.taps(at.column).begin;
     });
 
-    // A tap in the padding reads the nearest pixel and is then ignored, so that no load waits on a branch.
-#pragma unroll(turns <= 16 ? turns : 4)
-    for (int turn = 0; turn < turns; ++turn) {
-        const unsigned tap = turn * Pool::splits + (Pool::splits > 1 ? threadIdx.y : 0);
-        const int row = rows.start(at.row) + static_cast<int>(tap / columns.size);
-        const int column = columns.start(at.column) + static_cast<int>(tap % columns.size);
-        const int near_row = clamp_below(row, rows.input);
-        const int near_column = clamp_below(column, columns.input);
-        const bool inside = tap < taps && row == near_row && column == near_column;
-        const auto pixel = load<lanes>(x, at.template index_in<rows.input, columns.input>(near_row, near_column));
-        unrolled<lanes>([&](int lane) {
-            if constexpr (Pool::is_max) {
-                const bool wins = inside && (pixel[lane] > value[lane] || isnan(pixel[lane]));
-                value[lane] = wins ? pixel[lane] : value[lane];
-                winner[lane] = wins ? tap : winner[lane];
-            } else {
-                value[lane] += inside ? pixel[lane] : 0;
-            }
+    // A tap in the padding reads the nearest pixel instead, so that no load waits on a branch. That pixel is in the
+    // window too, and seeing it twice changes neither the first maximum nor the last NaN.
+    const auto for_each_tap = [&]<int unrolling>(const auto& visit) {
+#pragma unroll unrolling
+        for (int turn = 0; turn < turns; ++turn) {
+            const unsigned wanted = turn * Pool::splits + (Pool::splits > 1 ? threadIdx.y : 0);
+            const unsigned tap = min(wanted, taps - 1U);
+            const int wanted_row = rows.start(at.row) + static_cast<int>(tap / columns.size);
+            const int wanted_column = columns.start(at.column) + static_cast<int>(tap % columns.size);
+            const int row = clamp_below(wanted_row, rows.input);
+            const int column = clamp_below(wanted_column, columns.input);
+            const int taken = (row - rows.start(at.row)) * columns.size + column - columns.start(at.column);
+            const bool inside = wanted < taps && row == wanted_row && column == wanted_column;
+            const auto pixel = load<lanes>(x, at.template index_in<rows.input, columns.input>(row, column));
+            unrolled<lanes>([&](int lane) { visit(lane, pixel[lane], taken, inside); });
+        }
+    };
+
+    for_each_tap.template operator()<(turns <= 16 ? turns : 4)>([&](int lane, float seen, int tap, bool inside) {
+        if constexpr (Pool::is_max) {
+            winner[lane] = seen > value[lane] ? tap : winner[lane];
+            value[lane] = max_or_nan(value[lane], seen);
+        } else {
+            value[lane] += inside ? seen : 0;
+        }
+    });
+
+    // NaN is rare, and cheaper to look for again than to watch for.
+    float any = 0;
+    unrolled<lanes>([&](int lane) { any = max_or_nan(any, value[lane]); });
+    if (Pool::is_max && isnan(any)) {
+        unrolled<lanes>([&](int lane) { winner[lane] = isnan(value[lane]) ? 0 : winner[lane]; });
+        for_each_tap.template operator()<1>([&](int lane, float seen, int tap, bool) {
+            winner[lane] = isnan(seen) ? max(tap, winner[lane]) : winner[lane];
         });
     }
+
     if constexpr (Pool::splits > 1) join_splits<Pool>(value, winner);
     if (threadIdx.y != 0 || thread_index() >= packs) return;
 
@@ -113,9 +141,9 @@ __global__ void __launch_bounds__(block_size) pool_forward(const typename Pool::
 
 /// Each input gathers from the windows that cover it, so nothing is cleared first and nothing is added atomically.
 template <class Pool>
-__global__ void __launch_bounds__(block_size) pool_backward(const typename Pool::T* __restrict__ dy,
-                                                            const typename Pool::Winner* __restrict__ winners,
-                                                            typename Pool::T* __restrict__ dx, unsigned packs) {
+__global__ void __launch_bounds__(block_size)
+    pool_backward(const typename Pool::T* __restrict__ dy, const typename Pool::Winner* __restrict__ winners,
+                  typename Pool::T* __restrict__ dx, unsigned packs) {
     constexpr WindowAxis rows = Pool::rows();
     constexpr WindowAxis columns = Pool::columns();
     constexpr int lanes = Pool::lanes;

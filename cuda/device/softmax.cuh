@@ -40,7 +40,8 @@ private:
 template <class T, int width>
 struct SoftmaxRow {
     SoftmaxRow(const RowTeam<width>& team, const T* logits) : team(team), logits(logits) {
-        largest = team.reduce(-infinity(), [&](unsigned column) { return logit(column); }, [](float a, float b) { return fmaxf(a, b); });
+        largest = team.reduce(
+            -infinity(), [&](unsigned column) { return logit(column); }, [](float a, float b) { return fmaxf(a, b); });
         total = team.sum([&](unsigned column) { return expf(logit(column) - largest); });
     }
 
@@ -65,11 +66,13 @@ __global__ void softmax_backward(const T* y, const T* dy, T* dx, unsigned rows, 
     const RowTeam<width> team(rows, columns);
     const auto read = [&](const T* tensor, unsigned column) { return static_cast<float>(tensor[team.at(column)]); };
     const float mean = team.sum([&](unsigned column) { return read(y, column) * read(dy, column); });
-    team.for_each_column([&](unsigned column) { dx[team.at(column)] = static_cast<T>(read(y, column) * (read(dy, column) - mean)); });
+    team.for_each_column(
+        [&](unsigned column) { dx[team.at(column)] = static_cast<T>(read(y, column) * (read(dy, column) - mean)); });
 }
 
 template <class T, int width>
-__global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, unsigned rows, unsigned columns) {
+__global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, unsigned rows,
+                                      unsigned columns) {
     const RowTeam<width> team(rows, columns);
     const SoftmaxRow<T, width> softmax(team, logits);
     const unsigned predicted = team.reduce(
@@ -84,8 +87,8 @@ __global__ void cross_entropy_forward(const T* logits, const int* labels, float*
 }
 
 template <class T, int width>
-__global__ void cross_entropy_backward(const T* logits, const int* labels, const float* term_deltas, T* dx, unsigned rows,
-                                       unsigned columns) {
+__global__ void cross_entropy_backward(const T* logits, const int* labels, const float* term_deltas, T* dx,
+                                       unsigned rows, unsigned columns) {
     const RowTeam<width> team(rows, columns);
     const SoftmaxRow<T, width> softmax(team, logits);
     team.for_each_column([&](unsigned column) {

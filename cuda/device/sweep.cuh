@@ -40,8 +40,11 @@ public:
     __forceinline__ void finish(float* partial_sums, unsigned* arrivals, const Ending& ending) {
         fold_rows_of_block();
         if (gridDim.y > 1) {
-            const auto slot = [&](unsigned block, int sum) { return (block * sum_count + sum) * packs_in_row_ + thread_index(); };
-            if (active() && threadIdx.y == 0) unrolled<sum_count>([&](int sum) { publish(partial_sums, slot(blockIdx.y, sum), sum); });
+            const auto slot = [&](unsigned block, int sum) {
+                return (block * sum_count + sum) * packs_in_row_ + thread_index();
+            };
+            if (active() && threadIdx.y == 0)
+                unrolled<sum_count>([&](int sum) { publish(partial_sums, slot(blockIdx.y, sum), sum); });
             if (!arrives_last(arrivals + blockIdx.x)) return;
 
             unrolled<sum_count>([&](int sum) { unrolled<lanes>([&](int lane) { sums_[sum][lane] = 0; }); });
@@ -53,7 +56,8 @@ public:
 
         if (!active() || threadIdx.y != 0) return;
         if (one_channel)
-            unrolled<sum_count>([&](int sum) { unrolled<lanes - 1>([&](int lane) { add(sum, 0, sums_[sum][lane + 1]); }); });
+            unrolled<sum_count>(
+                [&](int sum) { unrolled<lanes - 1>([&](int lane) { add(sum, 0, sums_[sum][lane + 1]); }); });
         unrolled<one_channel ? 1 : lanes>(ending);
     }
 
@@ -93,9 +97,11 @@ private:
             const auto each = [&](const auto& action) {
                 unrolled<sum_count>([&](int sum) { unrolled<lanes>([&](int lane) { action(sum, lane); }); });
             };
-            if (threadIdx.y >= kept && threadIdx.y < rows) each([&](int sum, int lane) { shared[sum][lane][thread] = sums_[sum][lane]; });
+            if (threadIdx.y >= kept && threadIdx.y < rows)
+                each([&](int sum, int lane) { shared[sum][lane][thread] = sums_[sum][lane]; });
             __syncthreads();
-            if (threadIdx.y < rows / 2) each([&](int sum, int lane) { add(sum, lane, shared[sum][lane][thread + kept * blockDim.x]); });
+            if (threadIdx.y < rows / 2)
+                each([&](int sum, int lane) { add(sum, lane, shared[sum][lane][thread + kept * blockDim.x]); });
         }
     }
 

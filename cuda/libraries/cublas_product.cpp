@@ -80,10 +80,7 @@ class ProductKernel final : public LinearKernel {
 public:
     using LinearKernel::LinearKernel;
 
-    static bool supports(const Match& match) {
-        if (getenv("NO_1X1") && match.first().op->type() != "product") return false;
-        return match.first().as<LinearOp>().is_product();
-    }
+    static bool supports(const Match& match) { return match.first().as<LinearOp>().is_product(); }
 
 protected:
     void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {

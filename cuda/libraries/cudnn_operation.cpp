@@ -148,8 +148,7 @@ bool CudnnOperation::exists(const PlanBuilder& plan, const std::function<CudnnOp
     try {
         CudnnOperation operation = describe();
         return choose_call(context, operation.problem(context)).has_value();
-    } catch (const Unsupported& e) {
-        if (getenv("LAMINA_DEBUG")) fmt::print(stderr, "  not described: {}\n", e.what());
+    } catch (const Unsupported&) {
         return false;
     }
 }

@@ -3,6 +3,9 @@
 #include <lamina/framework/plan/kernel.h>
 #include <lamina/operators/pooling/pool_op.h>
 
+#include <cmath>
+#include <limits>
+
 namespace lamina::cuda {
 namespace {
 
@@ -22,16 +25,18 @@ public:
         }
     }
 
+    [[nodiscard]] bool is_max() const { return op_.method() == PoolMethod::Max; }
+
     /// cuDNN counts all the padding or none of it, and its winners are signed bytes.
     [[nodiscard]] bool expressible() const {
         return is_max() ? !winners_ || window_.taps() <= 128 : !(counts_padding() && overhangs_);
     }
 
-    [[nodiscard]] CudnnOperation forward() const {
+    [[nodiscard]] CudnnOperation forward(TensorRef x, TensorRef y) const {
         CudnnOperation operation(CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR);
         operation.set(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC, describe())
-            .reads(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC, node_.input(), image(&WindowAxis::input))
-            .writes(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC, node_.output(), image(&WindowAxis::output));
+            .reads(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC, x, image(&WindowAxis::input))
+            .writes(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC, y, image(&WindowAxis::output));
         if (winners_) operation.writes(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC, winners_, image(&WindowAxis::output));
         return operation;
     }
@@ -46,7 +51,6 @@ public:
     }
 
 private:
-    [[nodiscard]] bool is_max() const { return op_.method() == PoolMethod::Max; }
     [[nodiscard]] bool counts_padding() const { return op_.counts_padding() && pads_; }
 
     [[nodiscard]] Shape image(int WindowAxis::* side) const {
@@ -81,6 +85,32 @@ private:
     bool overhangs_ = false;
 };
 
+/// cuDNN's maximum skips NaN and turns -inf into the lowest finite float. So it is given finite keys in the same order:
+/// halved values, with the infinities beyond them and NaN above all, rising by pixel so that a window's last one wins.
+struct MaxKeys {
+    static constexpr double infinity = std::numeric_limits<double>::infinity();
+    static constexpr double infinite_key = 0x1.4p127;
+    static constexpr double first_nan_key = 0x1.8p127;
+    static constexpr double key_spacing = 0x1p104;
+    static constexpr Index most_pixels = Index{1} << 22;
+
+    static Tensor nan_keys(const Shape& sample) {
+        std::vector<float> keys(sample.size());
+        for (Index i = 0; i < sample.size(); ++i) {
+            const Index pixel = i / sample.back();
+            keys[i] = static_cast<float>(first_nan_key + static_cast<double>(pixel) * key_spacing);
+        }
+        return Tensor::copy_of(TensorView::of(keys.data(), sample), DataType::F32, Device::Cuda);
+    }
+
+    static Symbol encode(const Symbol& x, const Symbol& nan_key) {
+        return where(abs(x) < infinity, 0.5 * x, where(x > 0, infinite_key, where(x < 0, -infinite_key, nan_key)));
+    }
+
+    // Doubling the key of an infinity overflows to it.
+    static Symbol decode(const Symbol& key) { return where(key < first_nan_key, 2 * key, std::nan("")); }
+};
+
 class PoolKernel final : public Kernel {
 public:
     using Kernel::Kernel;
@@ -88,17 +118,53 @@ public:
     static bool supports(const Match& match) {
         const Node& node = match.first();
         const Resampling pooling(node, match.plan);
-        return pooling.expressible() && CudnnOperation::exists(match.plan, [&] { return pooling.forward(); }) &&
-               (!match.plan.needs_delta(node.output()) ||
-                CudnnOperation::exists(match.plan, [&] { return pooling.backward(node.output(), node.input()); }));
+        const auto forward = [&] {
+            return pooling.forward(wide_like(node.input(), match.plan), wide_like(node.output(), match.plan));
+        };
+        const auto backward = [&] { return pooling.backward(node.output(), node.input()); };
+        return pooling.expressible() && node.op->input_shape().without_last().size() <= MaxKeys::most_pixels &&
+               CudnnOperation::exists(match.plan, forward) &&
+               (!match.plan.needs_delta(node.output()) || CudnnOperation::exists(match.plan, backward));
     }
 
-    void plan_forward(PlanBuilder& plan) override { Resampling(node(), plan).forward().add_to(plan, "cuDNN pool"); }
+    // Always in fp32: cuDNN 9.19 accepts a bf16 forward pass without winners, and returns garbage from it.
+    void plan_forward(PlanBuilder& plan) override {
+        const Resampling pooling(node(), plan);
+        if (!pooling.is_max() && node().input()->type == DataType::F32) {
+            pooling.forward(node().input(), node().output()).add_to(plan, "cuDNN pool");
+            return;
+        }
+
+        const TensorRef x = wide_like(node().input(), plan);
+        const TensorRef y = wide_like(node().output(), plan);
+        Symbol before = Symbol::element(node().input());
+        Symbol after = Symbol::element(y);
+        if (pooling.is_max()) {
+            nan_keys_ = MaxKeys::nan_keys(node().op->input_shape());
+            before = MaxKeys::encode(before, Symbol::channel(&nan_keys_));
+            after = MaxKeys::decode(after);
+        }
+
+        Sweep preparing{.size = x->size(), .channels = node().op->input_shape().size()};
+        preparing.store(x, before);
+        plan.add("convert for cuDNN", preparing);
+        pooling.forward(x, y).add_to(plan, "cuDNN pool");
+        Sweep restoring = Sweep::over(*y);
+        restoring.store(node().output(), after);
+        plan.add("convert from cuDNN", restoring);
+    }
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef dy = plan.delta(node().output());
         Resampling(node(), plan).backward(dy, plan.new_delta(node().input())).add_to(plan, "cuDNN pool");
     }
+
+private:
+    static TensorRef wide_like(TensorRef tensor, PlanBuilder& plan) {
+        return plan.tensor(tensor->shape, Element::Wide);
+    }
+
+    Tensor nan_keys_;
 };
 
 }  // namespace

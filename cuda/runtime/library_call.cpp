@@ -12,8 +12,7 @@ namespace {
 std::optional<LibraryCall> set_up(const Candidate& candidate) {
     try {
         return candidate();
-    } catch (const Unsupported& e) {
-        if (getenv("LAMINA_DEBUG")) fmt::print(stderr, "  declined: {}\n", e.what());
+    } catch (const Unsupported&) {
         return std::nullopt;
     }
 }
@@ -86,8 +85,7 @@ std::optional<LibraryCall> search(CudaContext& context, const LibraryProblem& pr
     std::vector<Candidate> candidates;
     try {
         candidates = problem.candidates();
-    } catch (const Unsupported& e) {
-        if (getenv("LAMINA_DEBUG")) fmt::print(stderr, "  no candidates: {}\n", e.what());
+    } catch (const Unsupported&) {
         return std::nullopt;
     }
     if (problem.worth_timing && context.execution().tune && candidates.size() > 1)

@@ -2,7 +2,6 @@
 #include <lamina/framework/tensor/eigen.h>
 #include <lamina/operators/pooling/pool_op.h>
 
-#include <array>
 #include <limits>
 
 namespace lamina {
@@ -50,10 +49,10 @@ private:
 };
 
 /// Calls `visit.operator()<width>(first channel)` on blocks that are as wide as vector registers allow.
-template <int width = 16, class Visit>
+template <class T, int width = Eigen::internal::packet_traits<T>::size, class Visit>
 void for_each_block(Index channels, const Visit& visit, Index first = 0) {
     for (; first + width <= channels; first += width) visit.template operator()<width>(first);
-    if constexpr (width > 1) for_each_block<width / 4>(channels, visit, first);
+    if constexpr (width > 1) for_each_block<T, (width > 4 ? 4 : 1)>(channels, visit, first);
 }
 
 template <class T, int width>
@@ -67,7 +66,7 @@ Eigen::Map<Block<T, width>> block_at(T* values) {
 template <class T>
 void average(const Patch& patch, T* x, T* y, bool count_padding) {
     const auto divisor = static_cast<T>(patch.divisor(count_padding));
-    for_each_block(patch.channels(), [&]<int width>(Index channel) {
+    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
         Block<T, width> total = Block<T, width>::Zero();
         patch.for_each_tap([&](int, Index input) { total += block_at<width>(x + input + channel); });
         block_at<width>(y + patch.output() + channel) = total / divisor;
@@ -77,44 +76,48 @@ void average(const Patch& patch, T* x, T* y, bool count_padding) {
 template <class T>
 void spread_average(const Patch& patch, T* dx, T* dy, bool count_padding) {
     const auto divisor = static_cast<T>(patch.divisor(count_padding));
-    for_each_block(patch.channels(), [&]<int width>(Index channel) {
+    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
         const Block<T, width> share = block_at<width>(dy + patch.output() + channel) / divisor;
         patch.for_each_tap([&](int, Index input) { block_at<width>(dx + input + channel) += share; });
     });
 }
 
-// Eigen does not vectorise its select, so the comparisons are loops over a block.
+// Eigen does not vectorise its select, so maxima use the compiler's own vectors.
+template <class T, int width>
+struct Lanes {
+    using Values [[gnu::vector_size(sizeof(T) * width), gnu::aligned(1), gnu::may_alias]] = T;
+    using Mask [[gnu::vector_size(sizeof(T) * width)]] = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
+
+    static Values& at(T* values) { return *reinterpret_cast<Values*>(values); }
+};
+
 template <class T, class Winner>
 void maximum(const Patch& patch, T* x, T* y, Winner* winners) {
-    for_each_block(patch.channels(), [&]<int width>(Index channel) {
-        Block<T, width> best = Block<T, width>::Constant(-std::numeric_limits<T>::infinity());
-        Block<int, width> winner = Block<int, width>::Constant(patch.first_tap());
+    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
+        using L = Lanes<T, width>;
+        using W = Lanes<Winner, width>;
+        auto best = typename L::Values{} - std::numeric_limits<T>::infinity();
+        auto winner = typename L::Mask{} + patch.first_tap();
         patch.for_each_tap([&](int tap, Index input) {
-#pragma omp simd
-            for (int k = 0; k < width; ++k) {
-                const T value = x[input + channel + k];
-                const bool wins = std::isnan(value) ? true : value > best[k];
-                best[k] = wins ? value : best[k];
-                winner[k] = wins ? tap : winner[k];
-            }
+            const typename L::Values value = L::at(x + input + channel);
+            const auto wins = (value > best) | (value != value);  // NOLINT(misc-redundant-expression): NaN.
+            best = wins ? value : best;
+            winner = wins ? typename L::Mask{} + tap : winner;
         });
-        block_at<width>(y + patch.output() + channel) = best;
-        block_at<width>(winners + patch.output() + channel) = winner.template cast<Winner>();
+        L::at(y + patch.output() + channel) = best;
+        W::at(winners + patch.output() + channel) = __builtin_convertvector(winner, typename W::Values);
     });
 }
 
 template <class T, class Winner>
 void route_to_winners(const Patch& patch, T* dx, T* dy, Winner* winners) {
-    for_each_block(patch.channels(), [&]<int width>(Index channel) {
-        const Block<T, width> delta = block_at<width>(dy + patch.output() + channel);
-        const Block<int, width> winner = block_at<width>(winners + patch.output() + channel).template cast<int>();
-        patch.for_each_tap([&](int tap, Index input) {
-#pragma omp simd
-            for (int k = 0; k < width; ++k) {
-                const T share = delta[k];
-                dx[input + channel + k] += winner[k] == tap ? share : T{};
-            }
-        });
+    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
+        using L = Lanes<T, width>;
+        const typename L::Values delta = L::at(dy + patch.output() + channel);
+        const auto winner =
+            __builtin_convertvector(Lanes<Winner, width>::at(winners + patch.output() + channel), typename L::Mask);
+        patch.for_each_tap(
+            [&](int tap, Index input) { L::at(dx + input + channel) += winner == tap ? delta : typename L::Values{}; });
     });
 }
 

@@ -6,9 +6,9 @@
 #include "support/device.h"
 #include "support/temporary_folder.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 namespace lamina::test {
 
@@ -28,15 +28,24 @@ TEST_CASE("The disk cache returns what it was given or nothing") {
     REQUIRE(unsetenv("LAMINA_CACHE") == 0);
 }
 
-TEST_CASE("Pooling is Lamina's own by default and cuDNN's on request", "[device][gpu]") {
-    const auto kernel_of = [](Kernels kernels) {
-        Network network({8, 8, 32}, {BatchNorm{}, Pool2d{.method = PoolMethod::Average}},
-                        {.device = Device::Cuda, .kernels = kernels});
-        const PlanReport report = report_training(network, {MeanSquaredError{}, Sgd{}});
-        return std::ranges::find(report.steps, std::vector<std::string>{"pool2d_1"}, &PlanReport::Step::layers)->kernel;
+TEST_CASE("Lamina's kernels are the default and cuDNN's run on request", "[device][gpu]") {
+    const Precision precision = GENERATE(Precision::Tf32, Precision::Bf16);
+    const auto kernels_of = [&](Kernels kernels) {
+        Network network({8, 8, 32},
+                        {BatchNorm{}, Pool2d{}, Pool2d{.method = PoolMethod::Average, .activation = "softmax"}},
+                        {.device = Device::Cuda, .precision = precision, .kernels = kernels});
+        std::multiset<std::string> names;
+        for (const auto& step : report_training(network, {MeanSquaredError{}, Sgd{}}).steps) names.insert(step.kernel);
+        return names;
     };
-    CHECK(kernel_of(Kernels::Auto) == "average pool");
-    CHECK(kernel_of(Kernels::Library) == "cuDNN pool");
+    const std::multiset<std::string> own = kernels_of(Kernels::Auto);
+    CHECK(own.count("max pool") == 2);
+    CHECK(own.count("average pool") == 2);
+
+    const std::multiset<std::string> library = kernels_of(Kernels::Library);
+    CHECK(library.count("cuDNN pool") == 4);
+    CHECK(library.count("cuDNN batch norm") == 2);
+    CHECK(library.count("cuDNN softmax") == 2);
 }
 
 TEST_CASE("Tuned algorithms and tensors on the GPU give the CPU's results", "[device][gpu]") {
