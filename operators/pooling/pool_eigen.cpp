@@ -86,10 +86,13 @@ void spread_average(const Patch& patch, T* dx, T* dy, bool count_padding) {
 template <class T, int width>
 struct Lanes {
     using Values [[gnu::vector_size(sizeof(T) * width), gnu::aligned(1), gnu::may_alias]] = T;
-    using Mask [[gnu::vector_size(sizeof(T) * width)]] = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
 
     static Values& at(T* values) { return *reinterpret_cast<Values*>(values); }
 };
+
+/// The integers that a comparison of T gives.
+template <class T, int width>
+using Taps = typename Lanes<std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>, width>::Values;
 
 template <class T, class Winner>
 void maximum(const Patch& patch, T* x, T* y, Winner* winners) {
@@ -97,12 +100,12 @@ void maximum(const Patch& patch, T* x, T* y, Winner* winners) {
         using L = Lanes<T, width>;
         using W = Lanes<Winner, width>;
         auto best = typename L::Values{} - std::numeric_limits<T>::infinity();
-        auto winner = typename L::Mask{} + patch.first_tap();
+        auto winner = Taps<T, width>{} + patch.first_tap();
         patch.for_each_tap([&](int tap, Index input) {
             const typename L::Values value = L::at(x + input + channel);
             const auto wins = (value > best) | (value != value);  // NOLINT(misc-redundant-expression): NaN.
             best = wins ? value : best;
-            winner = wins ? typename L::Mask{} + tap : winner;
+            winner = wins ? Taps<T, width>{} + tap : winner;
         });
         L::at(y + patch.output() + channel) = best;
         W::at(winners + patch.output() + channel) = __builtin_convertvector(winner, typename W::Values);
@@ -115,7 +118,7 @@ void route_to_winners(const Patch& patch, T* dx, T* dy, Winner* winners) {
         using L = Lanes<T, width>;
         const typename L::Values delta = L::at(dy + patch.output() + channel);
         const auto winner =
-            __builtin_convertvector(Lanes<Winner, width>::at(winners + patch.output() + channel), typename L::Mask);
+            __builtin_convertvector(Lanes<Winner, width>::at(winners + patch.output() + channel), Taps<T, width>);
         patch.for_each_tap(
             [&](int tap, Index input) { L::at(dx + input + channel) += winner == tap ? delta : typename L::Values{}; });
     });
