@@ -59,7 +59,7 @@ private:
         };
 
         const dnnl::primitive_attr attributes = plan_attributes();
-        const auto forward =
+        auto forward =
             with_geometry(describe<dnnl::convolution_forward>(engine(), attributes),
                           is_training ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference);
         if (pass.kind == LinearPass::Kind::InputDelta)

@@ -8,9 +8,9 @@
 using namespace lamina;
 
 int main() try {
-    register_activation("softsign",
-                        {.value = [](Symbol x) { return x / (1 + abs(x)); },
-                         .delta = [](Symbol, Symbol y, Symbol dy) { return dy * (1 - abs(y)) * (1 - abs(y)); }});
+    register_activation("softsign", {.value = [](const Symbol& x) { return x / (1 + abs(x)); },
+                                     .delta = [](const Symbol&, const Symbol& y,
+                                                 const Symbol& dy) { return dy * (1 - abs(y)) * (1 - abs(y)); }});
 
     Graph graph;
     graph.input("x", {1});

@@ -17,12 +17,12 @@ public:
 
     template <class T>
     Descriptor& set(Attribute attribute, cudnnBackendAttributeType_t type, const std::vector<T>& values) {
-        return set_bytes(attribute, type, values.data(), values.size(), sizeof(T));
+        return set_bytes(attribute, type, static_cast<const void*>(values.data()), values.size(), sizeof(T));
     }
 
     template <class T>
     Descriptor& set(Attribute attribute, cudnnBackendAttributeType_t type, T value) {
-        return set_bytes(attribute, type, &value, 1, sizeof value);
+        return set_bytes(attribute, type, static_cast<const void*>(&value), 1, sizeof(T));
     }
 
     Descriptor& set(Attribute attribute, const std::vector<std::int64_t>& sizes) {

@@ -69,11 +69,11 @@ std::string compile(const KernelSource& source, int architecture, std::string* w
     const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
     const std::array options{target.c_str(), "--std=c++20", "-default-device"};
     const nvrtcResult status = nvrtcCompileProgram(program, options.size(), options.data());
-    if (status != NVRTC_SUCCESS) {
-        const std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
-        fail("could not compile the kernel {}: {}\n{}", source.kernel, nvrtcGetErrorString(status), log.c_str());
-    }
-    if (warnings) *warnings = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str();
+    std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+    std::erase(log, '\0');
+    if (status != NVRTC_SUCCESS)
+        fail("could not compile the kernel {}: {}\n{}", source.kernel, nvrtcGetErrorString(status), log);
+    if (warnings) *warnings = log;
     return fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
 }
 

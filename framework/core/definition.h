@@ -23,7 +23,7 @@ template <class Product>
 class Definition {
 public:
     template <SettingsFor<Product> Settings>
-    Definition(Settings settings)
+    Definition(const Settings& settings)
         : type_(Settings::type),
           write_([settings](Fields& fields) { Settings(settings).fields(fields); }),
           build_([settings](Product& product) { settings.build(product); }) {}

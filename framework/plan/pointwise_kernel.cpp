@@ -50,7 +50,8 @@ public:
 
         Sweep sweep = Sweep::over(*output);
         Symbol delta = plan.delta_formula(output);
-        for (size_t i = nodes().size(); i-- > 0 && plan.needs_delta(nodes()[i].output());) {
+        for (size_t i = nodes().size(); i-- > 0;) {
+            if (!plan.needs_delta(nodes()[i].output())) break;
             Operands& x = operands_[i];
             x.delta = delta;
             formulas(nodes()[i]).sum_gradients(x, sweep);

@@ -41,8 +41,9 @@ public:
           steps_per_pass_(std::max(distinct_batches, longest_pass / checked_batch_size(job))) {
         const Network& network = forward.network();
         const Index samples = distinct_batches * job.batch_size;
-        feed_.emplace(forward, make_resident(random_data(network, job.loss, samples), network.execution().device),
-                      steps_per_pass_ * job.batch_size, job);
+        feed_ = std::make_unique<Feed>(
+            forward, make_resident(random_data(network, job.loss, samples), network.execution().device),
+            steps_per_pass_ * job.batch_size, job);
 
         std::vector<std::int32_t> order = in_order(steps_per_pass_ * job.batch_size);
         if (job.backward) shuffle(order, 0);
@@ -90,7 +91,7 @@ private:
     ForwardPropagation& forward_;
     PlanRequest job_;
     Index steps_per_pass_;
-    std::optional<Feed> feed_;
+    std::unique_ptr<Feed> feed_;
 };
 
 /// Calls `action` with a workspace and the job of training in it.

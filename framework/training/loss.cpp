@@ -38,9 +38,7 @@ void Loss::check(const TensorView& targets, Index samples) const {
     }
 
     const auto classes = static_cast<double>(prediction_shape_.back());
-    const auto is_no_class = [&](double label) {
-        return !(label >= 0 && label < classes && label == std::floor(label));
-    };
+    const auto is_no_class = [&](double label) { return label < 0 || label >= classes || label != std::floor(label); };
     if (const auto found = find_value(targets, is_no_class))
         fail(
             "sample {} has the label {}, out of range: the network has {} outputs, so labels are whole numbers from 0 "

@@ -49,8 +49,9 @@ public:
                     {.batch_size = options_.batch_size, .loss = backward_.loss(), .backward = &backward_}) {
         training_.prepare();
         if (!validation) return;
-        validation_.emplace(trainer.forward_, std::move(validation->data), std::ssize(validation->samples),
-                            PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()});
+        validation_ =
+            std::make_unique<Feed>(trainer.forward_, std::move(validation->data), std::ssize(validation->samples),
+                                   PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()});
         validation_->prepare();
         validation_->start(validation->samples);
     }
@@ -131,7 +132,7 @@ private:
     const Callbacks& callbacks_;
     std::vector<std::int32_t> samples_;
     Feed training_;
-    std::optional<Feed> validation_;
+    std::unique_ptr<Feed> validation_;
     Index stretch_ = 1;
 };
 

@@ -17,7 +17,7 @@ void Dense::fields(Fields& fields) {
 }
 
 void Dense::build(Layer& layer) const {
-    const ProductOp& product = layer.host<ProductOp>(units);
+    const auto& product = layer.host<ProductOp>(units);
     if (bias) layer.host<BiasOp>(product.fan_in());
 }
 
@@ -32,8 +32,7 @@ void Conv2d::fields(Fields& fields) {
 }
 
 void Conv2d::build(Layer& layer) const {
-    const ConvolutionOp& convolution =
-        layer.host<ConvolutionOp>(filters, Window{kernel, stride, padding, dilation}, groups);
+    const auto& convolution = layer.host<ConvolutionOp>(filters, Window{kernel, stride, padding, dilation}, groups);
     if (bias) layer.host<BiasOp>(convolution.fan_in());
 }
 

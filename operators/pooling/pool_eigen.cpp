@@ -92,7 +92,7 @@ struct Lanes {
 
 /// The integers that a comparison of T gives.
 template <class T, int width>
-using Taps = typename Lanes<std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>, width>::Values;
+using Taps = Lanes<std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>, width>::Values;
 
 template <class T, class Winner>
 void maximum(const Patch& patch, T* x, T* y, Winner* winners) {
