@@ -16,7 +16,14 @@ class ConvolutionKernel final : public LinearKernel {
 public:
     using LinearKernel::LinearKernel;
 
-    static bool supports(const Match& match) { return match.first().input()->type == DataType::F32; }
+    // oneDNN's time to set up grows with the padding, however little of it the image meets.
+    static bool supports(const Match& match) {
+        const auto is_modest = [](const WindowAxis& axis) {
+            return std::max(axis.before, axis.after) <= axis.input + 4096;
+        };
+        const auto& [rows, columns] = match.first().as<ConvolutionOp>().geometry();
+        return match.first().input()->type == DataType::F32 && is_modest(rows) && is_modest(columns);
+    }
 
 protected:
     void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {

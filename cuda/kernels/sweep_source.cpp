@@ -61,8 +61,8 @@ private:
         const Instruction& instruction = instructions_[i];
         switch (instruction.operation) {
             case Operation::Constant: return fmt::format("a{}", i);
-            case Operation::Scalar: return fmt::format("static_cast<float>(*a{})", i);
-            case Operation::Channel: return fmt::format("static_cast<float>(a{}[sweep.channel(lane)])", i);
+            case Operation::Scalar: return fmt::format("static_cast<float>(a{0}[offset{0}])", i);
+            case Operation::Channel: return fmt::format("static_cast<float>(a{0}[offset{0} + sweep.channel(lane)])", i);
             case Operation::Element: return fmt::format("packs.p{}[lane]", i);
             case Operation::Random: return fmt::format("random{}.uniform(index * {} + lane)", i, lanes_);
             case Operation::Sum:
@@ -79,9 +79,9 @@ private:
         line("__global__ void __launch_bounds__(block_size) run_sweep(");
         line("unsigned rows, unsigned packs_in_row, float* partial_sums, unsigned* arrivals");
         for (size_t i = 0; i < instructions_.size(); ++i) {
-            if (instructions_[i].tensor) line(", const {}* a{}", device_name(instructions_[i].tensor->type), i);
+            if (instructions_[i].tensor)
+                line(", const {0}* a{1}, unsigned offset{1}", device_name(instructions_[i].tensor->type), i);
             if (instructions_[i].operation == Operation::Constant) line(", float a{}", i);
-            if (instructions_[i].operation == Operation::Random) line(", unsigned label{}", i);
         }
         for (size_t k = 0; k < program_.stores.size(); ++k)
             line(", {}* s{}", device_name(program_.stores[k].tensor->type), k);
@@ -95,7 +95,7 @@ private:
                 line("float v{0}[{1}]; unrolled<{1}>([&](int lane) {{ v{0}[lane] = {2}; }});", i, lanes_,
                      expression(i));
             if (instructions_[i].operation == Operation::Random)
-                line("const auto random{0} = lamina::RandomSequence(a{0}[0]).branch(a{0}[1]).branch(label{0});", i);
+                line("const auto random{0} = lamina::RandomSequence(a{0}[0]).branch(a{0}[1]).branch(offset{0});", i);
         }
     }
 

@@ -38,11 +38,9 @@ void shape_launch(Launch& launch, Index rows, Index packs_in_row, bool sums) {
 
 void add_formula_arguments(std::vector<Argument>& arguments, const SweepProgram& program) {
     for (const auto& instruction : program.instructions) {
-        if (instruction.tensor) arguments.emplace_back(instruction.tensor);
+        if (instruction.tensor) arguments.insert(arguments.end(), {instruction.tensor, narrow(instruction.offset())});
         if (instruction.operation == Operation::Constant)
             arguments.emplace_back(static_cast<float>(instruction.constant));
-        if (instruction.operation == Operation::Random)
-            arguments.emplace_back(static_cast<unsigned>(instruction.constant));
     }
     for (const auto& store : program.stores) arguments.emplace_back(store.tensor);
     for (const auto& [counter, amount] : program.increments)

@@ -61,8 +61,8 @@ public:
         return {mapped, pinned};
     }
 
-    [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution) const override {
-        return std::make_shared<CudaContext>(execution);
+    [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution, Queue queue) const override {
+        return std::make_shared<CudaContext>(execution, queue);
     }
 
 protected:

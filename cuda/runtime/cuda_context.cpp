@@ -22,10 +22,13 @@ void run(const Step& step) {
 
 }  // namespace
 
-CudaContext::CudaContext(const Execution& execution)
-    : Context(execution), stream_(own(cudaStreamDestroy, [](cudaStream_t* stream) {
-          return cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking);
-      })) {}
+CudaContext::CudaContext(const Execution& execution, Queue queue) : Context(execution) {
+    if (queue == Queue::Thread) return;
+    stream_ = own(cudaStreamDestroy,
+                  [](cudaStream_t* made) { return cudaStreamCreateWithFlags(made, cudaStreamNonBlocking); });
+    handover_ =
+        own(cudaEventDestroy, [](cudaEvent_t* made) { return cudaEventCreateWithFlags(made, cudaEventDisableTiming); });
+}
 
 cublasLtHandle_t CudaContext::cublas() {
     if (!cublas_) cublas_ = own(cublasLtDestroy, cublasLtCreate);
@@ -41,20 +44,35 @@ cudnnHandle_t CudaContext::cudnn() {
     return cudnn_.get();
 }
 
+void CudaContext::order(cudaStream_t earlier, cudaStream_t later) const {
+    check(cudaEventRecord(handover_.get(), earlier));
+    check(cudaStreamWaitEvent(later, handover_.get()));
+}
+
 void CudaContext::copy(const void* source, void* destination, Index bytes) {
+    cudaPointerAttributes from{};
+    cudaPointerAttributes to{};
+    check(cudaPointerGetAttributes(&from, source));
+    check(cudaPointerGetAttributes(&to, destination));
+
+    // One side of a copy within the GPU is a user's tensor, which the thread's stream reads and writes.
+    const bool hands_over = stream_ && from.type == cudaMemoryTypeDevice && to.type == cudaMemoryTypeDevice;
+    if (hands_over) order(cudaStreamPerThread, stream());
     check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, stream()));
+    if (hands_over) order(stream(), cudaStreamPerThread);
 
     // CUDA has taken ordinary host memory by the time it returns, but reads pinned memory later.
-    cudaPointerAttributes attributes{};
-    check(cudaPointerGetAttributes(&attributes, source));
-    if (attributes.type == cudaMemoryTypeHost) synchronize();
+    if (from.type == cudaMemoryTypeHost) synchronize();
 }
 
 void CudaContext::fill(void* destination, unsigned char byte, Index bytes) {
     check(cudaMemsetAsync(destination, byte, bytes, stream()));
 }
 
-void CudaContext::synchronize() { check(cudaStreamSynchronize(stream())); }
+void CudaContext::synchronize() {
+    const std::scoped_lock lock(capture_);
+    check(cudaStreamSynchronize(stream()));
+}
 
 void CudaContext::drain() noexcept { std::ignore = cudaStreamSynchronize(stream()); }
 
@@ -65,6 +83,8 @@ Step CudaContext::make_step(Schedule& schedule, const SweepProgram& program) {
 Step CudaContext::make_step(const Gather& gather) { return make_gather_step(*this, gather); }
 
 std::function<void()> CudaContext::record(const std::function<void()>& enqueue) const {
+    const std::scoped_lock lock(capture_);
+
     // Relaxed, so that other threads may allocate meanwhile, and libraries may set themselves up on first use.
     check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeRelaxed));
     try {

@@ -2,9 +2,11 @@
 
 #include <lamina/cuda/runtime/handles.h>
 #include <lamina/cuda/runtime/library_call.h>
+#include <lamina/framework/device/backend.h>
 #include <lamina/framework/plan/plan_builder.h>
 
 #include <map>
+#include <mutex>
 #include <optional>
 
 namespace lamina::cuda {
@@ -12,11 +14,11 @@ namespace lamina::cuda {
 /// A stream, and the library handles that work on it.
 class CudaContext final : public Context {
 public:
-    explicit CudaContext(const Execution& execution);
+    CudaContext(const Execution& execution, Queue queue);
 
     static CudaContext& of(const PlanBuilder& plan) { return dynamic_cast<CudaContext&>(plan.context()); }
 
-    [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+    [[nodiscard]] cudaStream_t stream() const { return stream_ ? stream_.get() : cudaStreamPerThread; }
 
     // Made on first use, since each takes a while.
     cublasLtHandle_t cublas();
@@ -41,7 +43,12 @@ public:
     [[nodiscard]] std::vector<double> time(std::span<const Step> steps) override;
 
 private:
+    /// Makes the work that is queued on `later` from now on wait for all that is on `earlier`.
+    void order(cudaStream_t earlier, cudaStream_t later) const;
+
     Owned<cudaStream_t> stream_;
+    Owned<cudaEvent_t> handover_;
+    mutable std::mutex capture_;  // Other threads wait for this stream, which is illegal while it is being captured.
     Owned<cublasLtHandle_t> cublas_;
     Owned<cudnnHandle_t> cudnn_;
     std::map<std::string, std::optional<LibraryCall>> library_calls_;

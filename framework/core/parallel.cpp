@@ -6,11 +6,21 @@
 
 namespace lamina {
 
-int default_thread_count() { return omp_get_max_threads(); }
+int default_thread_count() { return std::min(omp_get_max_threads(), omp_get_thread_limit()); }
 
-ThreadCount::ThreadCount(int threads) : previous_(omp_get_max_threads()) { omp_set_num_threads(threads); }
+int usable_thread_count(int wanted) {
+    return omp_in_parallel() || omp_get_max_active_levels() == 0 ? 1 : std::min(wanted, omp_get_thread_limit());
+}
 
-ThreadCount::~ThreadCount() { omp_set_num_threads(previous_); }
+ThreadCount::ThreadCount(int threads) : previous_(omp_get_max_threads()), previously_dynamic_(omp_get_dynamic()) {
+    omp_set_num_threads(threads);
+    omp_set_dynamic(0);
+}
+
+ThreadCount::~ThreadCount() {
+    omp_set_num_threads(previous_);
+    omp_set_dynamic(previously_dynamic_);
+}
 
 void run_in_parallel(Index count, Index cost, const void* body, void (*call)(const void*, Index, Index)) {
     // Below this, waking the other threads takes longer than the work.

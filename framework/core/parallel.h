@@ -7,6 +7,10 @@ namespace lamina {
 /// The threads that this process may use by default.
 int default_thread_count();
 
+/// How many of `wanted` threads OpenMP will give the caller: fewer under OMP_THREAD_LIMIT, and one inside a parallel
+/// region. oneDNN divides its work when a plan is made, and goes wrong if it then gets fewer.
+int usable_thread_count(int wanted);
+
 /// Sets the threads that the calling thread's loops and library calls use, until the end of the scope.
 class ThreadCount {
 public:
@@ -17,6 +21,7 @@ public:
 
 private:
     int previous_;
+    int previously_dynamic_;
 };
 
 void run_in_parallel(Index count, Index cost, const void* body, void (*call)(const void*, Index, Index));

@@ -9,6 +9,12 @@ namespace lamina {
 
 class Context;
 
+/// Where a context puts its work.
+enum class Queue : std::uint8_t {
+    Own,     ///< On a stream of its own.
+    Thread,  ///< On the calling thread's stream, in order with `copy` and the other operations on users' tensors.
+};
+
 /// What a device offers the whole process. Registered under the device's name.
 class Backend {
 public:
@@ -35,7 +41,7 @@ public:
     /// A host tensor where this device's kernels can read it: in its own memory if that has room to spare.
     [[nodiscard]] virtual Tensor make_resident(const Tensor& host) const = 0;
 
-    [[nodiscard]] virtual std::shared_ptr<Context> make_context(const Execution& execution) const = 0;
+    [[nodiscard]] virtual std::shared_ptr<Context> make_context(const Execution& execution, Queue queue) const = 0;
 
 protected:
     [[nodiscard]] virtual std::string obstacle() const { return {}; }

@@ -46,15 +46,9 @@ public:
         }};
     }
 
-    std::function<void()> capture(std::span<const Step> steps) override {
-        return [steps, threads = execution().threads] {
-            const ThreadCount count(threads);
-            for (const Step& step : steps) step.run();
-        };
-    }
+    std::function<void()> capture(std::span<const Step> steps) override { return in_sequence(steps); }
 
     std::vector<double> time(std::span<const Step> steps) override {
-        const ThreadCount count(execution().threads);
         std::vector<double> milliseconds;
         for (const Step& step : steps) {
             const Stopwatch watch;
@@ -98,7 +92,7 @@ public:
 
     [[nodiscard]] Tensor make_resident(const Tensor& host) const override { return host; }
 
-    [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution) const override {
+    [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution, Queue /*queue*/) const override {
         return std::make_shared<HostContext>(execution);
     }
 };

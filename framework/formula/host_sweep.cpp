@@ -132,7 +132,10 @@ private:
                 known = 1;
             } else if (instruction.tensor) {
                 if (instruction.operation == Operation::Scalar) known = 1;
-                converter(instruction.tensor->type, sweep_.type_)(instruction.tensor->data, values, known, 1);
+                const TensorView& tensor = *instruction.tensor;
+                converter(tensor.type, sweep_.type_)(
+                    static_cast<std::byte*>(tensor.data) + instruction.offset() * size_of(tensor.type), values, known,
+                    1);
             } else if (instruction.operation != Operation::Sum) {
                 std::array<const T*, 4> operands{};
                 for (size_t k = 0; k < instruction.operands.size(); ++k)
@@ -196,8 +199,7 @@ private:
 
     static void draw(const Instruction& instruction, const Tile& tile, T* values) {
         const auto* state = static_cast<const std::uint64_t*>(instruction.tensor->data);
-        const RandomSequence sequence =
-            RandomSequence(state[0]).branch(state[1]).branch(static_cast<std::uint64_t>(instruction.constant));
+        const RandomSequence sequence = RandomSequence(state[0]).branch(state[1]).branch(instruction.offset());
         const auto first = static_cast<unsigned>(tile.first);
         const auto count = static_cast<int>(tile.count);
         for (int i = 0; i < count; ++i) values[i] = sequence.uniform(first + i);

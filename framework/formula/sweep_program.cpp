@@ -65,7 +65,7 @@ SweepProgram::SweepProgram(const Sweep& sweep)
     for (Instruction& instruction : instructions) {
         if (instruction.operation == Operation::Element) require_size(instruction.tensor, size);
         if (instruction.operation != Operation::Channel) continue;
-        require_size(instruction.tensor, channels);
+        require_size(instruction.tensor, instruction.offset() + channels);
         if (channels == 1) instruction.operation = Operation::Scalar;
     }
 }

@@ -21,6 +21,9 @@ struct SweepProgram {
         TensorRef tensor = nullptr;
         Stage stage = Stage::Before;
 
+        /// Where a Channel or Scalar starts in its tensor; a Random's label.
+        [[nodiscard]] Index offset() const { return tensor ? static_cast<Index>(constant) : 0; }
+
         bool operator==(const Instruction&) const = default;
     };
 

@@ -49,8 +49,13 @@ public:
     explicit Symbol(Term term) : term_(std::make_shared<const Term>(std::move(term))) {}
 
     static Symbol element(TensorRef tensor) { return Symbol({.operation = Operation::Element, .tensor = tensor}); }
-    static Symbol channel(TensorRef tensor) { return Symbol({.operation = Operation::Channel, .tensor = tensor}); }
+
     static Symbol scalar(TensorRef tensor) { return Symbol({.operation = Operation::Scalar, .tensor = tensor}); }
+
+    /// The values for the channels start at element `first`.
+    static Symbol channel(TensorRef tensor, Index first = 0) {
+        return Symbol({.operation = Operation::Channel, .constant = static_cast<double>(first), .tensor = tensor});
+    }
 
     /// Uniform in [0, 1) for each element. `state` holds a seed and a counter; each `label` has its own values.
     static Symbol random(TensorRef state, std::uint32_t label) {

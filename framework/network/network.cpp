@@ -62,7 +62,7 @@ Network Network::to(const Execution& execution) const {
 }
 
 void Network::initialize(std::uint64_t seed) {
-    store_.wait_for_writer();
+    store_.wait_for_users();
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
         size_t position = 0;
         for (const auto& op : layers_[layer].operators())

@@ -161,7 +161,7 @@ NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients)
 
 void ParameterStore::set_weights(const NamedTensors& weights) {
     const std::map<std::string, Tensor> by_name = matched(weights, entries_);
-    wait_for_writer();
+    wait_for_users();
     for (const Entry& entry : entries_) {
         const Tensor values = as_in_memory(by_name.at(entry.name), entry.spec);
         if (entry.is_state)
@@ -176,6 +176,18 @@ Index ParameterStore::bytes() const {
     for (const auto& [master, working] : groups_)
         total += master.bytes() + (working.data == master.data ? 0 : working.bytes());
     return total;
+}
+
+void ParameterStore::note_user(const std::shared_ptr<Context>& user) const {
+    const std::scoped_lock lock(users_->mutex);
+    std::erase_if(users_->contexts, [](const std::weak_ptr<Context>& context) { return context.expired(); });
+    users_->contexts.push_back(user);
+}
+
+void ParameterStore::wait_for_users(const Context* writer) const {
+    const std::scoped_lock lock(users_->mutex);
+    for (const std::weak_ptr<Context>& context : users_->contexts)
+        if (const std::shared_ptr<Context> user = context.lock(); user && user.get() != writer) user->synchronize();
 }
 
 void ParameterStore::wait_for_writer(const Context* reader) const {

@@ -3,6 +3,7 @@
 #include <lamina/framework/network/layer.h>
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 namespace lamina {
@@ -44,7 +45,9 @@ public:
     void set_weights(const NamedTensors& weights);
     [[nodiscard]] NamedTensors get_gradients(const std::vector<Tensor>& gradients) const;
 
-    /// A GPU trains asynchronously, so others must wait for the context that last wrote the weights.
+    // A GPU works asynchronously. So readers wait for the context that last wrote the weights, and writers for all.
+    void note_user(const std::shared_ptr<Context>& user) const;
+    void wait_for_users(const Context* writer = nullptr) const;
     void note_writer(const std::shared_ptr<Context>& writer) { writer_ = writer; }
     void wait_for_writer(const Context* reader = nullptr) const;
 
@@ -57,6 +60,12 @@ private:
     Tensor states_;
     std::vector<void*> linked_gradients_;
     std::weak_ptr<Context> writer_;
+
+    struct Users {
+        std::mutex mutex;
+        std::vector<std::weak_ptr<Context>> contexts;
+    };
+    std::unique_ptr<Users> users_ = std::make_unique<Users>();
 };
 
 }  // namespace lamina

@@ -16,6 +16,9 @@ struct PlanRequest {
     const Loss* loss = nullptr;
     BackPropagation* backward = nullptr;  ///< Makes it a training plan.
 
+    bool on_callers_tensors = false;  ///< Lets `borrow` point the ports at them.
+    int threads = 0;                  ///< The workspace fills this in.
+
     bool operator==(const PlanRequest&) const = default;
 };
 
@@ -40,6 +43,12 @@ public:
     /// Runs the phases from `first` to `last`, on the GPU as one graph.
     void run(Phase first, Phase last);
 
+    /// Points a port, and all that shares its memory, at the caller's memory; or with null, back into the arena.
+    void borrow(TensorRef port, void* data) { schedule_.borrow(port, data); }
+
+    /// Whether two tensors of this plan are the same memory.
+    [[nodiscard]] bool are_shared(TensorRef a, TensorRef b) const { return schedule_.are_shared(a, b); }
+
     /// Runs every phase, and gives the milliseconds of each step.
     std::vector<double> run_timed();
 
@@ -56,7 +65,7 @@ private:
 
     static constexpr size_t phase_count = static_cast<size_t>(Phase::Update) + 1;
 
-    /// Orders this run after other workspaces' training, and theirs after it.
+    /// Orders this run after other workspaces' training and, if it trains, after all their work.
     void take_turn();
 
     ForwardPropagation& forward_;

@@ -114,10 +114,19 @@ void Schedule::poison_dead_memory(Context& context, const std::vector<Entry*>& o
     steps_ = std::move(poisoned);
 }
 
+void Schedule::borrow(TensorRef tensor, void* data) {
+    const Entry* owner = owner_of(tensor);
+    if (!data) data = arena_ + owner->offset;
+    if (tensor->data == data) return;
+    for (Entry& entry : entries_)
+        if (owner_of(&entry.view) == owner) entry.view.data = data;
+}
+
 void Schedule::place(void* arena) {
+    arena_ = static_cast<std::byte*>(arena);
     for (Entry& entry : entries_)
         if (const Entry* owner = owner_of(&entry.view); owner->used() && !entry.view.empty())
-            entry.view.data = static_cast<std::byte*>(arena) + owner->offset;
+            entry.view.data = arena_ + owner->offset;
 }
 
 }  // namespace lamina

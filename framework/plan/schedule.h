@@ -30,6 +30,13 @@ struct Step {
     std::vector<std::string> layers{};
 };
 
+/// Something that simply runs each step in turn.
+inline std::function<void()> in_sequence(std::span<const Step> steps) {
+    return [steps] {
+        for (const Step& step : steps) step.run();
+    };
+}
+
 /// The steps of a plan, and the tensors that it places in the arena by their lifetimes.
 class Schedule {
 public:
@@ -52,6 +59,10 @@ public:
 
     /// Points the tensors into an arena of at least `bytes()`.
     void place(void* arena);
+
+    /// Points a pinned tensor, and all that share its memory, elsewhere; or with null, back into the arena.
+    void borrow(TensorRef tensor, void* data);
+    [[nodiscard]] bool are_shared(TensorRef a, TensorRef b) const { return owner_of(a) == owner_of(b); }
 
     [[nodiscard]] Index bytes() const { return bytes_; }
     [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
@@ -81,6 +92,7 @@ private:
     std::unordered_map<TensorRef, Entry*> entry_of_;
     std::vector<Step> steps_;
     Index bytes_ = 0;
+    std::byte* arena_ = nullptr;
 };
 
 }  // namespace lamina

@@ -33,6 +33,7 @@ Index count_samples(std::span<const TensorView> inputs, const Network& network) 
         if (shape.rank() == 0 || !fits(shape.without_first(), wanted[i].shape))
             fail("input '{}' takes samples shaped {}, channels last, but is given {}: samples shaped {}",
                  wanted[i].name, to_string(wanted[i].shape), to_string(shape), to_string(shape.without_first()));
+        if (!inputs[i].data && !inputs[i].empty()) fail("input '{}' has a null pointer for its data", wanted[i].name);
         if (shape[0] != inputs[0].shape[0])
             fail("input '{}' has {} samples, but input '{}' has {}", wanted[i].name, shape[0], wanted[0].name,
                  inputs[0].shape[0]);
@@ -65,6 +66,7 @@ void Dataset::check(const Network& network, const Loss* loss) const {
         within("input '" + network.graph().inputs()[i].name + "'", [&] {
             if (views[i].device != Device::Cpu || targets.device != Device::Cpu)
                 fail("a Dataset must be in host memory");
+            if (!std::isfinite(inputs[i].scale)) fail("its scale is not a finite number");
             require_finite(views[i]);
         });
     if (loss) loss->check(targets, count);

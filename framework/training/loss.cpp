@@ -25,7 +25,7 @@ void Loss::host(std::unique_ptr<Operator> op, Target target) {
 Shape Loss::target_shape() const { return classifies() ? prediction_shape_.without_last() : prediction_shape_; }
 
 void Loss::check(const TensorView& targets, Index samples) const {
-    if (targets.empty()) fail("there are no targets, and the {} loss needs them", name_);
+    if (targets.empty() || !targets.data) fail("there are no targets, and the {} loss needs them", name_);
     if (targets.shape.rank() == 0 || targets.shape[0] != samples ||
         !fits(targets.shape.without_first(), target_shape()))
         fail("the targets are shaped {}, but the {} loss needs {}{}", to_string(targets.shape), name_,

@@ -41,6 +41,7 @@ void BackPropagation::require_alive() const {
 
 void BackPropagation::claim_network() {
     require_alive();
+    network_.store().wait_for_users(&forward_.context());
     network_.store().link_gradients(gradients_);
     network_.store().note_writer(forward_.context_);
 }

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/parallel.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/tensor/convert.h>
@@ -19,11 +20,13 @@ void* room_in(Tensor& buffer, Index bytes) {
 
 }  // namespace
 
-ForwardPropagation::ForwardPropagation(const Network& network)
+ForwardPropagation::ForwardPropagation(const Network& network, Queue queue)
     : network_(network),
-      context_(Backend::of(network.execution().device).make_context(network.execution())),
+      context_(Backend::of(network.execution().device).make_context(network.execution(), queue)),
       counters_(std::make_unique<Counters>(*context_)),
-      host_outputs_(network.output_count()) {}
+      host_outputs_(network.output_count()) {
+    network.store().note_user(context_);
+}
 
 ForwardPropagation::~ForwardPropagation() {
     if (context_) context_->drain();
@@ -51,7 +54,8 @@ Counters& ForwardPropagation::counters() const {
 
 void ForwardPropagation::set_seed(std::uint64_t seed) { counters().set_seed(seed); }
 
-Plan& ForwardPropagation::plan(const PlanRequest& request) {
+Plan& ForwardPropagation::plan(PlanRequest request) {
+    request.threads = usable_thread_count(network_.execution().threads);
     const auto found = std::ranges::find(plans_, request, &Plan::request);
     if (found != plans_.end()) {
         std::rotate(found, found + 1, plans_.end());
@@ -117,6 +121,7 @@ TensorView ForwardPropagation::output(size_t position) {
 }
 
 void ForwardPropagation::upload(const TensorView& source, const TensorView& destination) {
+    if (!source.data) fail("a tensor shaped {} has a null pointer for its data", to_string(source.shape));
     const bool converts = source.type != destination.type;
     if (source.device != Device::Cpu && (converts || destination.device == Device::Cpu))
         fail("a {} tensor on the GPU was given where {} on the {} is needed; pass it from the host",

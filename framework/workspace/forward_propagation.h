@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/framework/device/backend.h>
 #include <lamina/framework/network/network.h>
 #include <lamina/framework/workspace/metrics.h>
 
@@ -21,7 +22,7 @@ enum class Mode : std::uint8_t { Inference, Training };
 /// the plans. The first call with a batch size and mode makes its plan; later ones allocate nothing.
 class ForwardPropagation {
 public:
-    explicit ForwardPropagation(const Network& network);
+    explicit ForwardPropagation(const Network& network, Queue queue = Queue::Own);
     ~ForwardPropagation();
     ForwardPropagation(const ForwardPropagation&) = delete;
     ForwardPropagation& operator=(const ForwardPropagation&) = delete;
@@ -55,7 +56,7 @@ public:
     [[nodiscard]] Counters& counters() const;
 
     /// Made on first use and then kept, within a limit. The reference lasts until another plan is asked for.
-    Plan& plan(const PlanRequest& request);
+    Plan& plan(PlanRequest request);
 
     /// Places a plan in the arena, which grows if it must, and makes it the one that operators and `output` see.
     void activate(Plan& plan);

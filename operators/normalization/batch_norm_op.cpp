@@ -1,6 +1,22 @@
 #include <lamina/operators/normalization/batch_norm_op.h>
 
 namespace lamina {
+namespace {
+
+/// For each channel, the median of three rows, which are spread so as not to fall on the corners of images.
+Symbol typical_value(const TensorView& values) {
+    const auto row = [&](double share) {
+        return Symbol::channel(&values,
+                               static_cast<Index>(share * static_cast<double>(values.rows())) * values.columns());
+    };
+    const auto lesser = [](const Symbol& a, const Symbol& b) { return where(a < b, a, b); };
+    const auto greater = [](const Symbol& a, const Symbol& b) { return where(a < b, b, a); };
+    const Symbol a = row(0.2360679);
+    const Symbol b = row(0.6180339);
+    return greater(lesser(a, b), lesser(greater(a, b), row(0.8541019)));
+}
+
+}  // namespace
 
 void BatchNormOp::fields(Fields& fields) {
     fields.optional("epsilon", epsilon_, non_negative);
@@ -31,8 +47,8 @@ void BatchNormOp::measure(const Operands& x, Sweep& sweep) const {
     if (!uses_batch(x)) return;
     const auto count = static_cast<double>(x.rows);
 
-    // Measured from the first row, so that a large mean does not swamp the variance in a single pass.
-    const Symbol origin = Symbol::channel(x.first_input);
+    // Measured from a typical value, so that a large mean does not swamp the variance in a single pass.
+    const Symbol origin = typical_value(*x.first_input);
     const Symbol offset = x.input() - origin;
     const Symbol mean_offset = sum(offset) / count;
     const Symbol spread = sum(offset * offset) / count - mean_offset * mean_offset;

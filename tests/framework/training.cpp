@@ -244,6 +244,37 @@ TEST_CASE("Two workspaces take turns at training one network", "[device]") {
     CHECK(ForwardPropagation(network).predict(one).values<float>()[0] == -22);
 }
 
+TEST_CASE("Queued work keeps the inputs and weights that it was given", "[device]") {
+    Network network({512}, std::vector<LayerDefinition>(8, Dense{.units = 512}), execution());
+    const Tensor input = Tensor::random({256, 512}, 1);
+    ForwardPropagation forward(network);
+    const Tensor expected = Tensor::copy_of(forward.predict(input), DataType::F32);
+
+    const Tensor resident = Tensor::copy_of(input, DataType::F32, device());
+    const Tensor zeros = Tensor::zeros(input.shape, DataType::F32, device());
+    for (int queued = 0; queued < 10; ++queued) forward.propagate(resident);
+    copy(zeros, resident);
+    network.initialize(1);
+    CHECK(relative_error(forward.output(), expected) == 0);
+}
+
+TEST_CASE("Training works inside a parallel region of the user's own") {
+    const auto train = [] {
+        Network network({8, 8, 16}, {Conv2d{.filters = 32, .kernel = 3}, Flatten{}, Dense{.units = 2}},
+                        {.device = Device::Cpu, .threads = 2});
+        const Dataset data(Tensor::random({64, 8, 8, 16}, 1), Tensor::random({64, 2}, 2));
+        return Trainer(network, {.loss = MeanSquaredError{}, .optimizer = Sgd{}, .epochs = 2})
+            .fit(data)
+            .epochs.back()
+            .training.loss;
+    };
+    double inside = 0;
+#pragma omp parallel num_threads(2) default(none) shared(inside, train)
+#pragma omp single
+    inside = train();
+    CHECK(inside == Approx(train()));
+}
+
 TEST_CASE("A workspace serves any batch size in any order", "[device]") {
     const Network network = small_classifier();
     const Tensor inputs = Tensor::random({70, 6}, 1);

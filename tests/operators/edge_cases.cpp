@@ -115,6 +115,17 @@ TEST_CASE("A large mean does not swamp batch norm's variance", "[device]") {
         CHECK(variance == Approx(1.0 / 3).epsilon(0.03));
 }
 
+TEST_CASE("Nor does an outlier in the first row", "[device]") {
+    const Tensor values = Tensor::random({800'000, 1}, 1, 999, 1001);
+    values.values<float>()[0] = 0;
+    Network network({1}, {BatchNorm{.momentum = 1}}, execution());
+    ForwardPropagation forward(network);
+    const BackPropagation backward(network, forward, {});
+    forward.propagate(values, Mode::Training);
+    CHECK(named(network.get_weights(), "batch_norm_0.running_var").to_vector<double>()[0] ==
+          Approx(1.25 + 1.0 / 3).epsilon(1e-3));
+}
+
 TEST_CASE("A last batch of one row leaves the running statistics as they were", "[device]") {
     const auto statistics_after = [](Index rows) {
         Network network({4}, {Dense{.units = 3}, BatchNorm{}, Dense{.units = 1}}, execution());

@@ -27,11 +27,17 @@ TEST_CASE("Eight threads predicting from one network agree with one", "[device]"
 #else
     const int team = GENERATE(1, 2);
 #endif
-    const Network network(graph, {.device = device(), .threads = team, .tune = false});
+    Network network(graph, {.device = device(), .threads = team, .tune = false});
+
+    // The workspace that trained the network goes on to serve one of the threads.
+    ForwardPropagation trained(network);
+    const BackPropagation backward(network, trained, {});
+    trained.propagate(Tensor::random({4, 12, 12, 3}, 0), Mode::Training);
 
     constexpr int thread_count = 8;
     const auto predictions = [&](int thread) {
-        ForwardPropagation forward(network);
+        ForwardPropagation own(network);
+        ForwardPropagation& forward = thread == 0 ? trained : own;
         std::vector<std::vector<float>> results(12);
         for (size_t round = 0; round < results.size(); ++round) {
             const Index batch_size = 1 + (thread + static_cast<Index>(round)) % 3 * 8;
