@@ -16,6 +16,9 @@ struct BFloat16 {
 struct Float16 {
     unsigned short bits;
 
+    Float16() = default;
+    explicit Float16(float value) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
+
     explicit operator float() const {
         float value;
         asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

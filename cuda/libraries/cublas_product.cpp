@@ -46,7 +46,9 @@ public:
 
 private:
     static Owned<cublasLtMatrixLayout_t> layout(TensorRef matrix, Index stride) {
-        const cudaDataType type = matrix->type == DataType::BF16 ? CUDA_R_16BF : CUDA_R_32F;
+        cudaDataType type = CUDA_R_32F;
+        if (matrix->type == DataType::BF16) type = CUDA_R_16BF;
+        if (matrix->type == DataType::F16) type = CUDA_R_16F;
         return own(cublasLtMatrixLayoutDestroy, [&](cublasLtMatrixLayout_t* made) {
             return cublasLtMatrixLayoutCreate(made, type, stride, matrix->size() / stride, stride);
         });

@@ -10,11 +10,6 @@ namespace {
 constexpr std::int64_t first_number_id = 1000;
 constexpr Index largest_workspace = Index{1} << 30;
 
-cudnnDataType_t cudnn_type(DataType type) {
-    if (type == DataType::BF16) return CUDNN_DATA_BFLOAT16;
-    return type == DataType::U8 ? CUDNN_DATA_INT8 : CUDNN_DATA_FLOAT;
-}
-
 void execute(cudnnHandle_t handle, const Descriptor& plan, std::span<void* const> operands, std::vector<double> numbers,
              void* workspace) {
     std::vector<void*> addresses(operands.begin(), operands.end());
@@ -50,6 +45,12 @@ LibraryCall set_up(cudnnHandle_t handle, const Descriptor& configuration, const 
 }
 
 }  // namespace
+
+cudnnDataType_t cudnn_type(DataType type) {
+    if (type == DataType::BF16) return CUDNN_DATA_BFLOAT16;
+    if (type == DataType::F16) return CUDNN_DATA_HALF;
+    return type == DataType::U8 ? CUDNN_DATA_INT8 : CUDNN_DATA_FLOAT;
+}
 
 void CudnnOperation::add_tensor(Attribute role, std::int64_t id, cudnnDataType_t type, const Shape& image,
                                 bool by_value) {

@@ -8,6 +8,9 @@
 
 namespace lamina::cuda {
 
+/// Bytes count as signed, which is how cuDNN takes the winners of a pooling.
+cudnnDataType_t cudnn_type(DataType type);
+
 /// A cuDNN graph of one operation on tensors of a plan.
 class CudnnOperation {
 public:

@@ -1,5 +1,5 @@
+#include <lamina/cuda/libraries/cudnn_operation.h>
 #include <lamina/cuda/libraries/libraries.h>
-#include <lamina/cuda/runtime/cuda_context.h>
 #include <lamina/framework/plan/kernel.h>
 #include <lamina/operators/activation/softmax_op.h>
 
@@ -19,9 +19,8 @@ public:
           handle_(CudaContext::of(match.plan).cudnn()),
           rows_(own(cudnnDestroyTensorDescriptor, cudnnCreateTensorDescriptor)) {
         const TensorView& x = *node().input();
-        check(cudnnSetTensor4dDescriptor(rows_.get(), CUDNN_TENSOR_NCHW,
-                                         x.type == DataType::BF16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT,
-                                         static_cast<int>(x.rows()), static_cast<int>(x.columns()), 1, 1));
+        check(cudnnSetTensor4dDescriptor(rows_.get(), CUDNN_TENSOR_NCHW, cudnn_type(x.type), static_cast<int>(x.rows()),
+                                         static_cast<int>(x.columns()), 1, 1));
     }
 
     void plan_forward(PlanBuilder& plan) override {

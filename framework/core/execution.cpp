@@ -13,7 +13,7 @@ Execution Execution::resolved() const {
         fail("threads must be from 0 (all cores) to {}, not {}", max_threads, threads);
 
     const bool needs_cpu = precision == Precision::Fp64 || kernels == Kernels::Reference;
-    const bool needs_gpu = precision == Precision::Tf32 || precision == Precision::Bf16;
+    const bool needs_gpu = precision == Precision::Tf32 || precision == Precision::Bf16 || precision == Precision::Fp16;
 
     Execution result = *this;
     if (device == Device::Auto)
@@ -31,7 +31,7 @@ Execution Execution::resolved() const {
 std::string_view to_string(Device device) { return std::array{"auto", "cpu", "cuda"}.at(static_cast<size_t>(device)); }
 
 std::string_view to_string(Precision precision) {
-    return std::array{"auto", "fp64", "fp32", "tf32", "bf16"}.at(static_cast<size_t>(precision));
+    return std::array{"auto", "fp64", "fp32", "tf32", "bf16", "fp16"}.at(static_cast<size_t>(precision));
 }
 
 std::string_view to_string(Kernels kernels) {

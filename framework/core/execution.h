@@ -13,6 +13,7 @@ enum class Precision : std::uint8_t {
     Fp32,
     Tf32,  ///< GPU only.
     Bf16,  ///< GPU only. Weights, sums and optimizer state stay in fp32.
+    Fp16,  ///< The same, with loss scaling.
 };
 
 enum class Kernels : std::uint8_t {

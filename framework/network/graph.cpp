@@ -35,7 +35,7 @@ std::string Graph::add(LayerDefinition layer, Names from, std::string name) {
         if (layer.from.empty() && layers_.empty() && inputs_.size() != 1)
             fail("the network has {} inputs, so the first layer must name its own with 'from'", inputs_.size());
         if (layer.from.empty()) layer.from = layers_.empty() ? inputs_.front().name : layers_.back().name;
-        for (const std::string& source : layer.from) std::ignore = value_index(source);
+        for (const std::string& read : layer.from) std::ignore = source(read);
     });
     declare(layer.name);
     return layers_.emplace_back(std::move(layer)).name;
@@ -48,6 +48,14 @@ void Graph::set_outputs(Names layers) {
 }
 
 Names Graph::outputs() const { return outputs_.empty() && !layers_.empty() ? Names(layers_.back().name) : outputs_; }
+
+Graph::Source Graph::source(const std::string& name) const {
+    const size_t colon = name.rfind(':');
+    if (colon == std::string::npos || value_indices_.contains(name)) return {value_index(name), ""};
+    const size_t value = value_index(name.substr(0, colon));
+    if (value < inputs_.size()) fail("'{}' names an output of an input; only layers have those", name);
+    return {value, name.substr(colon + 1)};
+}
 
 size_t Graph::value_index(const std::string& name) const {
     if (const auto found = value_indices_.find(name); found != value_indices_.end()) return found->second;

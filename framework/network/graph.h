@@ -42,6 +42,14 @@ public:
     [[nodiscard]] const std::vector<LayerDefinition>& layers() const { return layers_; }
     [[nodiscard]] Names outputs() const;
 
+    /// What a name in `from` stands for: an input or a layer's result or, as "layer:output", one of its further
+    /// outputs.
+    struct Source {
+        size_t value;
+        std::string output;
+    };
+    [[nodiscard]] Source source(const std::string& name) const;
+
     /// Values are numbered with the inputs first, then the layers.
     [[nodiscard]] size_t value_index(const std::string& name) const;
 

@@ -102,6 +102,19 @@ Shape Layer::output_shape() const {
     return operators_.empty() ? input_shapes_.at(0) : operators_.back()->output_shape();
 }
 
+Layer::Output Layer::output(std::string_view name) const {
+    if (name.empty()) return {operators_.back()->output_specs().front(), slot_count_ - 1};
+
+    std::vector<std::string> known;
+    for (const auto& op : operators_) {
+        const std::vector<TensorSpec> specs = op->output_specs();
+        for (size_t i = 1; i < specs.size(); ++i)
+            if (specs[i].per_sample && known.emplace_back(specs[i].name) == name)
+                return {specs[i], op->output_slots[i]};
+    }
+    fail("layer '{}': {}", name_, unknown_name_message("output", name, known));
+}
+
 Index Layer::parameter_count() const {
     Index count = 0;
     for (const auto& op : operators_)

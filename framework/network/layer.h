@@ -66,6 +66,15 @@ public:
     [[nodiscard]] Shape output_shape() const;
     [[nodiscard]] Index parameter_count() const;
 
+    struct Output {
+        TensorSpec spec;
+        size_t slot;
+    };
+
+    /// The result if `name` is empty; otherwise a further output of one of the operators, such as a pooling's
+    /// "winners".
+    [[nodiscard]] Output output(std::string_view name = {}) const;
+
     [[nodiscard]] size_t slot_count() const { return slot_count_; }
     [[nodiscard]] size_t delta_slot_count() const { return operators_.size() + input_shapes_.size(); }
 

@@ -24,14 +24,21 @@ std::vector<Layer> build_layers(const Graph& graph) {
     if (graph.layers().empty()) fail("a network needs at least one layer");
     require_every_layer_used(graph);
 
-    std::vector<Shape> shapes;
-    for (const Graph::Input& input : graph.inputs()) shapes.push_back(input.shape);
-
     std::vector<Layer> layers;
+    const auto spec_of = [&](const std::string& name) {
+        const auto [value, output] = graph.source(name);
+        const size_t inputs = graph.inputs().size();
+        return value < inputs ? TensorSpec{.shape = graph.inputs()[value].shape}
+                              : layers[value - inputs].output(output).spec;
+    };
     for (const LayerDefinition& definition : graph.layers()) {
         std::vector<Shape> input_shapes;
-        for (const std::string& source : definition.from) input_shapes.push_back(shapes[graph.value_index(source)]);
-        shapes.push_back(layers.emplace_back(definition, std::move(input_shapes)).output_shape());
+        for (const std::string& source : definition.from) input_shapes.push_back(spec_of(source).shape);
+        const Operator& first = *layers.emplace_back(definition, std::move(input_shapes)).operators().front();
+        for (size_t i = 0; i < definition.from.size(); ++i)
+            if (!first.accepts(i, spec_of(definition.from[i]).type))
+                fail("layer '{}': '{}' is not the kind of values that its input {} takes", definition.name,
+                     definition.from[i], i);
     }
     return layers;
 }

@@ -36,11 +36,17 @@ public:
     [[nodiscard]] const Shape& input_shape() const { return input_shapes_.at(0); }
     [[nodiscard]] Shape output_shape() const { return output_specs().front().shape; }
 
+    /// The type that an input must have. Integer inputs get no delta.
+    [[nodiscard]] virtual bool accepts(size_t /*input*/, Element type) const { return type == Element::Compute; }
+
     /// The result, by default shaped like the first input; then whatever is kept for the backward pass.
     [[nodiscard]] virtual std::vector<TensorSpec> output_specs() const;
     [[nodiscard]] virtual std::vector<TensorSpec> parameter_specs() const { return {}; }
     [[nodiscard]] virtual std::vector<TensorSpec> state_specs() const { return {}; }
     [[nodiscard]] virtual BackwardReads backward_reads() const { return {}; }
+
+    /// How many samples come out of so many. Throws if the operator cannot take that many.
+    [[nodiscard]] virtual Index output_samples(Index input_samples) const { return input_samples; }
 
     /// Whether training draws random numbers here, so that each step must advance the workspace's counter.
     [[nodiscard]] virtual bool is_random() const { return false; }

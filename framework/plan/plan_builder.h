@@ -39,6 +39,9 @@ public:
     /// Does nothing if the sweep is empty.
     void add(std::string kernel, const Sweep& sweep);
 
+    /// Whether another operator reads the tensor. A kernel may leave a further output unwritten only if none does.
+    [[nodiscard]] bool is_read(TensorRef tensor) const { return read_.contains(tensor); }
+
     [[nodiscard]] bool needs_delta(TensorRef tensor) const { return needing_deltas_.contains(tensor); }
 
     /// The complete delta of a tensor, in memory. Adds a step if there are several terms.
@@ -54,6 +57,7 @@ public:
     void pass_delta(TensorRef tensor, TensorRef term);
 
     // For the planner.
+    void note_read(TensorRef tensor) { read_.insert(tensor); }
     void require_delta(TensorRef tensor) { needing_deltas_.insert(tensor); }
 
     /// Labels the steps that follow.
@@ -67,6 +71,7 @@ private:
 
     Phase phase_ = Phase::Gather;
     std::vector<std::string> layers_;
+    std::unordered_set<TensorRef> read_;
     std::unordered_set<TensorRef> needing_deltas_;
     std::unordered_map<TensorRef, std::vector<TensorRef>> delta_terms_;
 };

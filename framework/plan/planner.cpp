@@ -35,16 +35,20 @@ void Planner::flatten() {
         if (request_.backward && request_.backward->wants_input_deltas()) builder_.require_delta(inputs_.back());
     }
 
-    std::vector<TensorRef> values = inputs_;
     for (size_t i = 0; i < graph.layers().size(); ++i) {
         std::vector<TensorRef> inputs;
-        for (const std::string& source : graph.layers()[i].from) inputs.push_back(values[graph.value_index(source)]);
-        values.push_back(flatten_layer(network_.layers()[i], std::move(inputs)));
+        for (const std::string& source : graph.layers()[i].from) inputs.push_back(tensor_named(source));
+        flatten_layer(network_.layers()[i], std::move(inputs));
     }
 
     Plan::Ports& ports = plan_.ports_;
-    for (const std::string& name : graph.outputs())
-        plan_.schedule_.pin(ports.outputs.emplace_back(values[graph.value_index(name)]));
+    for (const std::string& name : graph.outputs()) {
+        const TensorRef output = ports.outputs.emplace_back(tensor_named(name));
+        plan_.schedule_.pin(output);
+        if ((request_.feed || request_.loss) && output->shape[0] != request_.batch_size)
+            fail("layer '{}': gives {} samples for {}, but a data set or a loss needs one for each", name,
+                 output->shape[0], request_.batch_size);
+    }
 
     if (const Loss* loss = request_.loss) {
         ports.targets = builder_.tensor(loss->target_shape().batched(request_.batch_size), loss->target_type());
@@ -53,7 +57,14 @@ void Planner::flatten() {
     }
 }
 
-TensorRef Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inputs) {
+TensorRef Planner::tensor_named(const std::string& name) const {
+    const auto [value, output] = network_.graph().source(name);
+    if (value < inputs_.size()) return inputs_[value];
+    const size_t layer = value - inputs_.size();
+    return plan_.slots_[layer][layers_[layer]->output(output).slot];
+}
+
+void Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inputs) {
     std::vector<TensorRef>& slots = plan_.slots_.emplace_back(std::move(inputs));
     slots.resize(layer.slot_count());
     plan_.delta_slots_.emplace_back(layer.delta_slot_count());
@@ -63,21 +74,24 @@ TensorRef Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inpu
         bool learns = request_.backward && !op->parameter_specs().empty();
         for (const size_t slot : op->input_slots) {
             readers_[node.inputs.emplace_back(slots[slot])].push_back(nodes_.size());
+            builder_.note_read(slots[slot]);
             learns = learns || builder_.needs_delta(slots[slot]);
         }
-        for (const TensorSpec& spec : op->output_specs()) {
-            const TensorRef output = within("layer '" + layer.name() + "'", [&] {
-                return builder_.tensor(spec.per_sample ? spec.shape.batched(request_.batch_size) : spec.shape,
-                                       spec.type);
-            });
-            slots[op->output_slots[node.outputs.size()]] = output;
-            node.outputs.push_back(output);
-        }
+        within("layer '" + layer.name() + "'", [&] { add_outputs(node); });
+        for (size_t i = 0; i < node.outputs.size(); ++i) slots[op->output_slots[i]] = node.outputs[i];
         if (learns) builder_.require_delta(node.output());
         nodes_.push_back(std::move(node));
     }
     layers_.push_back(&layer);
-    return slots.back();
+}
+
+void Planner::add_outputs(Node& node) {
+    const Index samples = node.input()->shape[0];
+    for (const TensorRef input : node.inputs)
+        if (input->shape[0] != samples) fail("its inputs have {} and {} samples", samples, input->shape[0]);
+    for (const TensorSpec& spec : node.op->output_specs())
+        node.outputs.push_back(builder_.tensor(
+            spec.per_sample ? spec.shape.batched(node.op->output_samples(samples)) : spec.shape, spec.type));
 }
 
 std::vector<size_t> Planner::chain_from(size_t first, const std::vector<bool>& claimed) const {
@@ -157,8 +171,9 @@ void Planner::plan_gather() {
     }
 
     // Callers supply the wide type, and the device rounds it if the precision is narrower.
+    const Element supplied = request_.on_callers_tensors ? Element::Compute : Element::Wide;
     for (const TensorRef input : inputs_) {
-        const TensorRef port = plan_.ports_.inputs.emplace_back(builder_.tensor(input->shape, Element::Wide));
+        const TensorRef port = plan_.ports_.inputs.emplace_back(builder_.tensor(input->shape, supplied));
         plan_.schedule_.pin(port);
         Sweep rounding = Sweep::over(*input);
         if (port->type == input->type)

@@ -15,7 +15,9 @@ public:
 
 private:
     void flatten();
-    TensorRef flatten_layer(const Layer& layer, std::vector<TensorRef> inputs);
+    [[nodiscard]] TensorRef tensor_named(const std::string& name) const;
+    void flatten_layer(const Layer& layer, std::vector<TensorRef> inputs);
+    void add_outputs(Node& node);
     void choose_kernels();
 
     /// The unclaimed nodes from `first` on, for as long as each is the only reader of the one before.

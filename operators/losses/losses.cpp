@@ -9,4 +9,9 @@ void CrossEntropy::build(Loss& loss) { loss.host(std::make_unique<CrossEntropyOp
 
 void MeanSquaredError::build(Loss& loss) { loss.host(std::make_unique<SquaredErrorOp>(), Loss::Target::Values); }
 
+void register_builtin_losses() {
+    register_loss<CrossEntropy>();
+    register_loss<MeanSquaredError>();
+}
+
 }  // namespace lamina

@@ -17,4 +17,6 @@ struct MeanSquaredError {
     static void build(Loss& loss);
 };
 
+void register_builtin_losses();
+
 }  // namespace lamina

@@ -78,4 +78,10 @@ void AdamW::build(Update& update) const {
     update.weight = update.weight * kept - adam_step(update, update.gradient, *this);
 }
 
+void register_builtin_optimizers() {
+    register_optimizer<Sgd>();
+    register_optimizer<Adam>();
+    register_optimizer<AdamW>();
+}
+
 }  // namespace lamina

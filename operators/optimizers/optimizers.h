@@ -44,4 +44,6 @@ struct AdamW {
     void build(Update& update) const;
 };
 
+void register_builtin_optimizers();
+
 }  // namespace lamina

@@ -16,6 +16,8 @@ namespace {
 constexpr Execution eigen_fp64{
     .device = Device::Cpu, .precision = Precision::Fp64, .kernels = Kernels::Reference, .poison = true};
 
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) { return {tensors.begin(), tensors.end()}; }
+
 /// Random values for all that a case reads, each of which `storage` holds exactly.
 struct Problem {
     Problem(const Case& test, DataType storage) {
@@ -40,8 +42,9 @@ struct Problem {
             targets = loss.classifies() ? Tensor::random(shape, 0, 0, classes, DataType::I64) : draw(shape, -1, 1);
             return;
         }
-        for (size_t i = 0; i < network.output_count(); ++i)
-            deltas.push_back(draw(network.output_shape(i).batched(test.batch_size), -1, 1));
+        ForwardPropagation forward(network);
+        forward.propagate(views_of(inputs));
+        for (size_t i = 0; i < network.output_count(); ++i) deltas.push_back(draw(forward.output(i).shape, -1, 1));
     }
 
     std::vector<Tensor> inputs;
@@ -49,8 +52,6 @@ struct Problem {
     std::vector<Tensor> deltas;
     Tensor targets;
 };
-
-std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) { return {tensors.begin(), tensors.end()}; }
 
 class Runner {
 public:
@@ -107,7 +108,34 @@ private:
     BackPropagation backward_;
 };
 
+auto& families() {
+    static std::vector<std::vector<Case> (*)()> all;
+    return all;
+}
+
 }  // namespace
+
+Family::Family(const char* name, std::vector<Case> (*cases)()) noexcept {
+    families().push_back(cases);
+    add_test_case(std::string(name) + " match the Eigen code", "[device]", [cases] {
+        for (const Case& test : cases()) check_against_eigen(test);
+    });
+}
+
+std::vector<Case> all_cases() {
+    std::vector<Case> cases;
+    for (const auto family : families())
+        for (Case& test : family()) cases.push_back(std::move(test));
+    return cases;
+}
+
+Graph joining(const std::vector<Shape>& shapes, const LayerDefinition& layer) {
+    Graph graph;
+    Names inputs;
+    for (const Shape& shape : shapes) inputs.push_back(graph.input("x" + std::to_string(inputs.size()), shape));
+    graph.add(layer, inputs);
+    return graph;
+}
 
 void check_gradient(const Case& test) {
     const Problem problem(test, DataType::F64);

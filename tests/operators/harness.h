@@ -17,12 +17,15 @@ struct Case {
     std::optional<LossDefinition> loss{};  ///< Without one, the outputs get random deltas.
 };
 
-/// All the cases, in families.
-std::vector<Case> linear_cases();
-std::vector<Case> pooling_cases();
-std::vector<Case> pointwise_cases();
-std::vector<Case> activation_cases();
-std::vector<Case> graph_and_loss_cases();
+/// A static one of these puts its cases through every check, and adds the test "<name> match the Eigen code".
+struct Family {
+    Family(const char* name, std::vector<Case> (*cases)()) noexcept;
+};
+
+std::vector<Case> all_cases();
+
+/// One layer that reads several inputs.
+Graph joining(const std::vector<Shape>& shapes, const LayerDefinition& layer);
 
 /// The Eigen code's gradients in fp64, of inputs and parameters, against central differences.
 void check_gradient(const Case& test);

@@ -4,20 +4,6 @@
 #include <set>
 
 namespace lamina::test {
-namespace {
-
-std::vector<Case> all_cases() {
-    std::vector<Case> cases;
-    for (const auto family : {linear_cases, pooling_cases, pointwise_cases, activation_cases, graph_and_loss_cases})
-        for (Case& test : family()) cases.push_back(std::move(test));
-    return cases;
-}
-
-void check_family(const std::vector<Case>& cases) {
-    for (const Case& test : cases) check_against_eigen(test);
-}
-
-}  // namespace
 
 TEST_CASE("Every gradient matches finite differences") {
     for (const Case& test : all_cases()) check_gradient(test);
@@ -39,11 +25,5 @@ TEST_CASE("Every registered layer and loss has a case") {
             CHECK(covered.contains(type));
         }
 }
-
-TEST_CASE("Products and convolutions match the Eigen code", "[device]") { check_family(linear_cases()); }
-TEST_CASE("Pooling matches the Eigen code", "[device]") { check_family(pooling_cases()); }
-TEST_CASE("Pointwise chains match the Eigen code", "[device]") { check_family(pointwise_cases()); }
-TEST_CASE("Activations match the Eigen code", "[device]") { check_family(activation_cases()); }
-TEST_CASE("Branches and losses match the Eigen code", "[device]") { check_family(graph_and_loss_cases()); }
 
 }  // namespace lamina::test

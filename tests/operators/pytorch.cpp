@@ -9,17 +9,27 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <filesystem>
+#include <set>
 
 namespace lamina::test {
 namespace {
 
 Safetensors reference(const std::string& name) { return read_safetensors("tests/reference/" + name + ".safetensors"); }
 
+std::set<std::string> references_starting(const std::string& start) {
+    std::set<std::string> names;
+    for (const auto& file : std::filesystem::directory_iterator("tests/reference"))
+        if (file.path().extension() == ".safetensors" && file.path().stem().string().starts_with(start))
+            names.insert(file.path().stem());
+    return names;
+}
+
 /// The rounded precisions are held to the Eigen code instead: here they would move ties and kinks.
 std::vector<Execution> exact_executions() {
     std::vector<Execution> executions = all_executions();
     std::erase_if(executions,
-                  [](const Execution& e) { return e.precision == Precision::Tf32 || e.precision == Precision::Bf16; });
+                  [](const Execution& e) { return e.precision != Precision::Fp32 && e.precision != Precision::Fp64; });
     return executions;
 }
 
@@ -34,9 +44,8 @@ void check_all(const NamedTensors& actual, const NamedTensors& expected, double 
 }  // namespace
 
 TEST_CASE("Training steps give PyTorch's weights and running statistics", "[device]") {
-    const std::string name =
-        GENERATE("sgd", "sgd_momentum", "sgd_nesterov", "adam", "adam_amsgrad", "adamw", "regression");
-    const Safetensors file = reference("training_" + name);
+    const std::string name = GENERATE(from_range(references_starting("training_")));
+    const Safetensors file = reference(name);
     Json description = Json::parse(file.metadata.at("description"));
     TrainingOptions options = TrainingOptions::from_JSON(description["training"]);
     options.epochs = 1;
@@ -59,8 +68,8 @@ TEST_CASE("Training steps give PyTorch's weights and running statistics", "[devi
 }
 
 TEST_CASE("Layers give PyTorch's outputs and gradients", "[device]") {
-    const Safetensors file = reference("layers");
-    REQUIRE(file.metadata.size() > 20);
+    const Safetensors file = reference(GENERATE(from_range(references_starting("layers"))));
+    REQUIRE(!file.metadata.empty());
     for (const auto& [name, description] : file.metadata)
         for (const Execution& execution : exact_executions()) {
             INFO(name << " on " << describe(execution));

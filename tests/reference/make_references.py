@@ -9,6 +9,8 @@ activations.safetensors       x, and <activation>.y and <activation>.slope there
 layers.safetensors            One forward and backward pass in training mode for each description in the metadata:
                               <case>/input, output, output_delta, input_delta, weight.<weight>, gradient.<weight>.
 
+layers_<family>.safetensors   The same for the cases in layers_<family>.json.
+
 All that a test starts from is exact in float32, so one file serves both precisions.
 """
 
@@ -260,6 +262,16 @@ def make_layers() -> None:
     save("layers", tensors, descriptions)
 
 
+def make_family(cases: Path) -> None:
+    """From a JSON object of {"input": shape, "layers": [...]} by name."""
+    tensors, descriptions = {}, {}
+    for name, case in json.loads(cases.read_text()).items():
+        seed(name)
+        descriptions[name] = {"version": 1, "inputs": {"input": case["input"]}, "layers": case["layers"]}
+        tensors |= prefixed(f"{name}/", run_layer(descriptions[name], uniform([2, *case["input"]])))
+    save(cases.stem, tensors, descriptions)
+
+
 def main() -> None:
     torch.set_default_dtype(torch.float64)
     torch.set_num_threads(1)  # Sums then have one order.
@@ -267,6 +279,8 @@ def main() -> None:
         make_training(name, description)
     make_activations()
     make_layers()
+    for cases in Path(__file__).parent.glob("layers_*.json"):
+        make_family(cases)
 
 
 if __name__ == "__main__":

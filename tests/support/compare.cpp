@@ -30,6 +30,7 @@ double relative_error(const TensorView& actual, const TensorView& expected) {
 double tolerance(Precision precision) {
     switch (precision) {
         case Precision::Fp64: return 1e-12;
+        case Precision::Fp16:
         case Precision::Tf32: return 3e-3;
         case Precision::Bf16: return 2e-2;
         default: return 2e-5;

@@ -18,6 +18,7 @@ std::vector<Execution> all_executions() {
         add(Precision::Fp32, kernels);
         add(on_gpu ? Precision::Tf32 : Precision::Fp64, kernels);
         if (on_gpu) add(Precision::Bf16, kernels);
+        if (on_gpu) add(Precision::Fp16, kernels);
     }
     if (!on_gpu) add(Precision::Fp32, Kernels::Reference);
     return executions;

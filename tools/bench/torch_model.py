@@ -11,6 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from torch_layers import arithmetic, basic, rearranging, windows
+
+FURTHER_LAYERS = arithmetic.LAYERS | basic.LAYERS | rearranging.LAYERS | windows.LAYERS
+
 Spec = dict[str, Any]
 Function = Callable[..., Tensor]
 
@@ -118,6 +122,26 @@ def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
     raise ValueError(f"unknown layer type {spec['type']!r}")
 
 
+def build_any_layer(spec: Spec, inputs: list[Tensor]) -> tuple[nn.Module | None, Callable[..., Any]]:
+    if spec["type"] not in FURTHER_LAYERS:
+        return build_layer(spec, inputs[0])
+    owner, function = FURTHER_LAYERS[spec["type"]](spec, *map(from_torch, inputs))
+
+    def in_torch_order(*xs: Tensor) -> Tensor | dict[str, Tensor]:
+        result = function(*map(from_torch, xs))
+        return {key: to_torch(y) for key, y in result.items()} if isinstance(result, dict) else to_torch(result)
+
+    return owner, in_torch_order
+
+
+def keep(values: dict[str, Tensor], name: str, result: Tensor | dict[str, Tensor]) -> Tensor:
+    """Notes a layer's further outputs, and returns its result."""
+    if not isinstance(result, dict):
+        return result
+    values.update({f"{name}:{key}": value for key, value in result.items() if key})
+    return result[""]
+
+
 class Layer(NamedTuple):
     name: str
     sources: list[str]
@@ -145,12 +169,12 @@ class Model(nn.Module):
             name = spec.get("name", f"{spec['type']}_{index}")
             sources = spec.get("from", previous)
             sources = [sources] if isinstance(sources, str) else sources
-            owner, function = build_layer(spec, values[sources[0]])
+            owner, function = build_any_layer(spec, [values[source] for source in sources])
             if owner is not None:
                 self.owners.append(owner.eval())
                 self.owner_names.append(name)
             with torch.no_grad():
-                values[name] = function(*(values[source] for source in sources))
+                values[name] = keep(values, name, function(*(values[source] for source in sources)))
             self.layers.append(Layer(name, sources, function, ACTIVATIONS[spec.get("activation", "identity")]))
             previous = name
         self.output_shape = list(from_torch(values[previous]).shape[1:])
@@ -159,7 +183,7 @@ class Model(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         values = {self.input_name: to_torch(x)}
         for name, sources, function, activation in self.layers:
-            x = values[name] = activation(function(*[values[source] for source in sources]))
+            x = values[name] = activation(keep(values, name, function(*[values[source] for source in sources])))
         return from_torch(x)
 
     def tensors(self) -> dict[str, Tensor]:
