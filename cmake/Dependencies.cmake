@@ -7,6 +7,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(LibZip REQUIRED)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
 find_package(CLI11 REQUIRED)
 
 # Finds a package that `setting` (ON, OFF or AUTO) makes required, unwanted or optional.

@@ -3,7 +3,9 @@ target_link_libraries(lamina_cuda PRIVATE CUDA::cudart CUDA::nvrtc CUDA::cublasL
 
 # Kernels are compiled at run time, for the shapes and the GPU at hand, so the library carries their source.
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} device/*.cuh)
-list(APPEND device_headers framework/core/random.h operators/window/window_axis.h)
+file(GLOB_RECURSE index_arithmetic CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ../framework/*_axis.h ../framework/*_map.h ../operators/*_axis.h ../operators/*_map.h)
+list(APPEND device_headers framework/core/random.h ${index_arithmetic})
 set(embedded "")
 foreach(header IN LISTS device_headers)
     file(READ ${PROJECT_SOURCE_DIR}/${header} text)

@@ -17,7 +17,7 @@ void register_backend_and_kernels() {
 
     register_pool();
     register_softmax();
-    register_concat();
+    register_rearrangements();
 }
 
 }  // namespace lamina::cuda

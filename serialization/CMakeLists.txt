@@ -1,1 +1,1 @@
-lamina_add_folder(USES operators LINKS ZLIB::ZLIB LibZip::LibZip)
+lamina_add_folder(USES operators LINKS ZLIB::ZLIB LibZip::LibZip PNG::PNG JPEG::JPEG)

@@ -2,11 +2,12 @@
 # Those also tagged [gpu] make sense nowhere else.
 
 find_package(Catch2 REQUIRED)
+find_package(RapidCheck REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(lamina_test_support OBJECT ${support})
 target_include_directories(lamina_test_support PUBLIC .)
-target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2)
+target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2 RapidCheck::RapidCheck)
 
 set(folders framework operators threads serialization tools)
 if(LAMINA_HAS_CUDA)

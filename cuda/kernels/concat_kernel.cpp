@@ -47,7 +47,7 @@ KernelSource concat_source(DataType type, Index lanes, bool joins) {
             fmt::format("copy_columns<{}, {}, {}>", device_name(type), lanes, joins)};
 }
 
-void register_concat() {
+void register_rearrangements() {
     register_kernel<ConcatKernel>("CUDA concat", Device::Cuda, Origin::Lamina, {one<ConcatOp>()});
 }
 

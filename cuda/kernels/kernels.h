@@ -11,7 +11,7 @@ class CudaContext;
 Step make_gather_step(const CudaContext& context, const Gather& gather);
 Step make_sweep_step(const CudaContext& context, Schedule& schedule, const SweepProgram& program);
 
-void register_concat();
+void register_rearrangements();
 void register_pool();
 
 /// And cross-entropy.

@@ -2,20 +2,10 @@
 
 #include <lamina/cuda/kernels/sources.h>
 
-#include "support/catch.h"
+#include "cuda/compiles.h"
 
 namespace lamina::test {
 namespace {
-
-void check_compiles(const cuda::KernelSource& source) {
-    INFO(source.kernel << '\n' << source.text);
-    for (const int architecture : {80, 90}) {
-        std::string warnings;
-        CHECK(cuda::compile(source, architecture, &warnings).starts_with("\177ELF"));
-        CHECK(warnings.empty());
-        if (!warnings.empty()) WARN(warnings);
-    }
-}
 
 Symbol every_operation(const Symbol& x, const Symbol& y) {
     const Symbol smooth = exp(x) + expm1(x) - log(y) * log1p(y) / sqrt(abs(-x)) + tanh(x) * erf(y);

@@ -6,7 +6,7 @@ source tools/setup/packages.sh
 # shellcheck disable=SC2034  # The scripts that source this file read it.
 build_packages=(
     g++ cmake make ninja-build ccache
-    libeigen3-dev nlohmann-json3-dev libfmt-dev libcli11-dev zlib1g-dev libzip-dev libdnnl-dev
+    libeigen3-dev nlohmann-json3-dev libfmt-dev libcli11-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev libdnnl-dev
 )
 
 # configure PRESET [CMAKE OPTION...]
