@@ -39,24 +39,33 @@ public:
         });
     }
 
+    [[nodiscard]] std::shared_ptr<void> allocate_pinned(Index bytes) const override {
+        return own(cudaFreeHost, [&](void** memory) { return cudaHostAlloc(memory, bytes, cudaHostAllocMapped); });
+    }
+
     void copy(const void* source, void* destination, Index bytes) const override {
-        check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, cudaStreamPerThread));
-        check(cudaStreamSynchronize(cudaStreamPerThread));
+        queue_copy(source, destination, bytes);
+        synchronize();
     }
 
     void zero(void* destination, Index bytes) const override {
         check(cudaMemsetAsync(destination, 0, bytes, cudaStreamPerThread));
-        check(cudaStreamSynchronize(cudaStreamPerThread));
+        synchronize();
     }
+
+    void queue_copy(const void* source, void* destination, Index bytes) const override {
+        check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, cudaStreamPerThread));
+    }
+
+    void synchronize() const override { check(cudaStreamSynchronize(cudaStreamPerThread)); }
 
     // Data that would crowd out the arena goes to pinned host memory, which the gather reads over the bus.
     [[nodiscard]] Tensor make_resident(const Tensor& host) const override {
         if (host.bytes() <= free_bytes() / 2) return Tensor::copy_of(host, host.type, Device::Cuda);
 
-        const Owned<void*> pinned =
-            own(cudaFreeHost, [&](void** memory) { return cudaHostAlloc(memory, host.bytes(), cudaHostAllocMapped); });
+        const std::shared_ptr<void> pinned = allocate_pinned(host.bytes());
         lamina::copy(host, {pinned.get(), host.shape, host.type});
-        TensorView mapped{nullptr, host.shape, host.type, Device::Cuda};
+        TensorView mapped{nullptr, host.shape, host.type, Device::Cuda, host.layout};
         check(cudaHostGetDevicePointer(&mapped.data, pinned.get(), 0));
         return {mapped, pinned};
     }

@@ -20,6 +20,12 @@ std::string Backend::why_unavailable(Device device) {
     return backend ? (*backend)->obstacle() : "Lamina was built without it; use the CPU, or build with CUDA and cuDNN";
 }
 
+const TensorEngine& Backend::engine() const { fail("the {} cannot compute on tensors", name()); }
+
+std::shared_ptr<const LoadedModule> Backend::load_module(const std::string& /*source*/) const {
+    fail("the {} cannot compile source at run time", name());
+}
+
 void register_backend(Device device, std::unique_ptr<const Backend> backend) {
     Backends::instance().add(std::string(to_string(device)), std::move(backend));
 }

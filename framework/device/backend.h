@@ -8,6 +8,8 @@
 namespace lamina {
 
 class Context;
+class LoadedModule;
+class TensorEngine;
 
 /// Where a context puts its work.
 enum class Queue : std::uint8_t {
@@ -34,9 +36,24 @@ public:
 
     [[nodiscard]] virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
 
+    /// Host memory that this device can copy to and from while the host goes on.
+    [[nodiscard]] virtual std::shared_ptr<void> allocate_pinned(Index bytes) const { return allocate(bytes); }
+
     /// Between this device and itself or the host. Both wait for the end.
     virtual void copy(const void* source, void* destination, Index bytes) const = 0;
     virtual void zero(void* destination, Index bytes) const = 0;
+
+    /// The same copy on the calling thread's stream, for which `synchronize` waits.
+    virtual void queue_copy(const void* source, void* destination, Index bytes) const {
+        copy(source, destination, bytes);
+    }
+    virtual void synchronize() const {}
+
+    /// What computes on users' tensors. Throws if the device has none.
+    [[nodiscard]] virtual const TensorEngine& engine() const;
+
+    /// Compiles the user's source. Throws if the device has no compiler.
+    [[nodiscard]] virtual std::shared_ptr<const LoadedModule> load_module(const std::string& source) const;
 
     /// A host tensor where this device's kernels can read it: in its own memory if that has room to spare.
     [[nodiscard]] virtual Tensor make_resident(const Tensor& host) const = 0;

@@ -11,12 +11,20 @@
 
 namespace lamina {
 
+/// Which axis holds the channels: the last (NHWC), as in every layer, or the one after the batch (NCHW).
+enum class Layout : std::uint8_t { ChannelsLast, ChannelsFirst };
+
+/// "channels_last" or "channels_first".
+std::string_view to_string(Layout layout);
+
 /// Dense, row-major values in memory that someone else owns.
 struct TensorView {
     void* data = nullptr;
-    Shape shape{0};
+    Shape shape{0};  ///< In the order of memory, whatever the layout.
     DataType type = DataType::F32;
     Device device = Device::Cpu;
+    Layout layout = Layout::ChannelsLast;
+    bool propagates_nan = true;  ///< Whether a minimum or maximum of these values is NaN if one is, or skips it.
 
     /// Over the caller's host memory. Lamina never writes through a view that it takes as input.
     template <class T>
@@ -24,9 +32,19 @@ struct TensorView {
         return {const_cast<T*>(values), shape, data_type_of<T>()};
     }
 
+    /// Over the caller's `capacity` bytes on either device. Throws if they are too few, or misaligned for the type.
+    static TensorView wrap(void* memory, Index capacity, const Shape& shape, DataType type = DataType::F32,
+                           Device device = Device::Cpu, Layout layout = Layout::ChannelsLast);
+
     [[nodiscard]] Index size() const { return shape.size(); }
     [[nodiscard]] Index bytes() const { return size() * size_of(type); }
     [[nodiscard]] bool empty() const { return size() == 0; }
+
+    /// How many elements lie between neighbours along each axis.
+    [[nodiscard]] std::vector<Index> strides() const;
+
+    /// Throws if there is none.
+    [[nodiscard]] size_t channel_axis() const;
 
     /// Seen as a matrix whose columns are the last axis.
     [[nodiscard]] Index rows() const { return empty() ? 0 : size() / shape.back(); }
@@ -60,14 +78,23 @@ public:
 
     Tensor() = default;
 
-    static Tensor uninitialized(const Shape& shape, DataType type = DataType::F32, Device device = Device::Cpu);
-    static Tensor zeros(const Shape& shape, DataType type = DataType::F32, Device device = Device::Cpu);
+    static Tensor uninitialized(const Shape& shape, DataType type = DataType::F32, Device device = Device::Cpu,
+                                Layout layout = Layout::ChannelsLast);
+    static Tensor zeros(const Shape& shape, DataType type = DataType::F32, Device device = Device::Cpu,
+                        Layout layout = Layout::ChannelsLast);
+
+    /// New memory, with all else as in `model`, whose data is not used.
+    static Tensor uninitialized_like(const TensorView& model);
+    static Tensor zeros_like(const TensorView& model);
+
+    /// Zeros in page-locked host memory, for `queue_copy`. In ordinary memory on a machine without a GPU.
+    static Tensor pinned(const Shape& shape, DataType type = DataType::F32, Layout layout = Layout::ChannelsLast);
 
     /// Uniform in [low, high), rounded down for an integer type. On the host.
     static Tensor random(const Shape& shape, std::uint64_t seed, double low = -1, double high = 1,
                          DataType type = DataType::F32);
 
-    /// A copy of `source` in new memory.
+    /// A copy of `source` in new memory, with its layout.
     static Tensor copy_of(const TensorView& source, DataType type, Device device = Device::Cpu);
 
     template <class T>
@@ -92,8 +119,17 @@ struct NamedTensor {
 
 using NamedTensors = std::vector<NamedTensor>;
 
-/// Copies between any types and devices, and waits for the end. The sizes must agree.
+/// Copies between any types and devices, in the order of memory, and waits for the end. The sizes must agree.
 void copy(const TensorView& source, const TensorView& destination);
+
+/// The same within one type, without waiting for the GPU. A pinned tensor is in use until `synchronize`.
+void queue_copy(const TensorView& source, const TensorView& destination);
+
+/// Waits for the operations on tensors that the calling thread has queued on `device`.
+void synchronize(Device device);
+
+/// Overwrites the tensor with host bytes, which must be exactly as many as it holds.
+void load_bytes(const TensorView& destination, std::span<const std::byte> bytes);
 
 /// A host copy whose axis i is the source's axis `axes[i]`.
 Tensor permuted(const TensorView& source, std::span<const size_t> axes);
