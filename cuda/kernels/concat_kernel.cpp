@@ -1,4 +1,4 @@
-#include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/kernels/rearrangements.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
@@ -47,7 +47,7 @@ KernelSource concat_source(DataType type, Index lanes, bool joins) {
             fmt::format("copy_columns<{}, {}, {}>", device_name(type), lanes, joins)};
 }
 
-void register_rearrangements() {
+void register_concat() {
     register_kernel<ConcatKernel>("CUDA concat", Device::Cuda, Origin::Lamina, {one<ConcatOp>()});
 }
 

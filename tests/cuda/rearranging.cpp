@@ -1,0 +1,29 @@
+#include <lamina/cuda/kernels/group_norm_kernel.h>
+#include <lamina/cuda/kernels/rearrangements.h>
+#include <lamina/operators/rearrangement/resize_op.h>
+#include <lamina/operators/rearrangement/tiling_ops.h>
+
+#include "cuda/compiles.h"
+
+namespace lamina::test {
+
+TEST_CASE("The rearranging kernels compile") {
+    const auto check = [](IndexMapOp&& op, DataType type) {
+        op.set_input_shapes({{9, 6, 8}});
+        check_compiles(cuda::index_map_source(op.map(), type));
+        check_compiles(cuda::index_map_source(op.map().transposed(), type));
+    };
+    check(ResizeOp({.size = {40, 7}, .method = ResizeMethod::Bilinear}), DataType::BF16);
+    check(ShapeToBatchOp(3, 2), DataType::F32);
+    for (const Index word : {1, 16}) check_compiles(cuda::swap_source(word));
+}
+
+TEST_CASE("The kernels of group norm compile") {
+    GroupNormOp op(3);
+    op.set_input_shapes({{50, 50, 24}});
+    for (const std::string step :
+         {"moments", "statistics", "forward", "delta_sums", "shared_deltas", "backward", "gradients"})
+        check_compiles(cuda::group_norm_source("group_norm_" + step, op, DataType::F16));
+}
+
+}  // namespace lamina::test
