@@ -160,6 +160,12 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         R"({"type": "activation", "function": "tanh"})",
         R"({"type": "dropout", "rate": 0.25})",
         R"({"type": "flatten"})",
+        R"({"type": "reshape", "shape": [2, -1]})",
+        R"({"type": "slice", "index": -1})",
+        R"({"type": "resize", "scale": 1.5, "method": "bilinear"})",
+        R"({"type": "shape_to_batch", "tile": 3, "overhang": "drop"})",
+        R"({"type": "batch_to_shape", "size": 5, "overhang": "drop"})",
+        R"({"type": "group_norm", "groups": 2})",
         R"({"type": "add", "from": ["stem", "stem"]})",
         R"({"type": "concat", "from": ["stem", "image"]})",
     };
@@ -223,6 +229,29 @@ TEST_CASE("The seed fixes a run and draws the weights of a description only") {
     CHECK(outputs_after_standing_still("a.safetensors --seed 2") == trained);
     CHECK(outputs_after_standing_still("net.json --weights a.safetensors --seed 2") == trained);
     CHECK(outputs_after_standing_still("net.json --seed 2") != outputs_after_standing_still("net.json --seed 3"));
+}
+
+TEST_CASE("Visualize draws filters and feature maps", "[device]") {
+    const Project project;
+    project.run("train net.json --data x.npy --out m.safetensors --epochs 1");
+    const std::string visualize = "visualize m.safetensors ";
+
+    project.run(visualize + "--out filters.png");
+    project.run(visualize + "--data x.npy --sample 4 --layer conv2d_0 --out maps.png");
+    project.run(visualize + "--data x.npy --sample 4 --out all");
+    CHECK(project.read("filters.png").starts_with("\x89PNG"));
+    CHECK((project.read("all/000-conv2d_0-filters.png") == project.read("filters.png")));
+    CHECK((project.read("all/000-conv2d_0-maps.png") == project.read("maps.png")));
+    project.run(visualize + "--data x.npy --sample 5 --out other.png");
+    CHECK((project.read("other.png") != project.read("maps.png")));
+    project.run(visualize + "--style grey --zoom 2 --out filters.jpg");
+    CHECK(project.read("filters.jpg").starts_with("\xFF\xD8"));
+
+    project.check_refused("visualize net.json --out a.png", {"no weights"});
+    project.check_refused(visualize + "--out a.gif", {"a.gif", ".png"});
+    project.check_refused(visualize + "--layer head --out a", {"head", "conv2d_0"});
+    project.check_refused(visualize + "--sample 1 --out a.png", {"--data"});
+    project.check_refused(visualize + "--data x.npy --sample 90 --out a", {"90 samples"});
 }
 
 TEST_CASE("Summary and bench describe the step", "[device]") {
@@ -346,7 +375,7 @@ TEST_CASE("A save that fails leaves the earlier model") {
 TEST_CASE("The program explains itself") {
     const Project project;
     CHECK(project.shell("lamina --version").out.starts_with("lamina "));
-    for (const std::string command : {"", "train", "evaluate", "predict", "summary", "bench"}) {
+    for (const std::string command : {"", "train", "evaluate", "predict", "summary", "bench", "visualize"}) {
         const Outcome help = project.shell("lamina " + command + " --help");
         CHECK(help.status == 0);
         CHECK_THAT(help.out, mentions("Example") && mentions("  lamina " + command));

@@ -60,10 +60,23 @@ struct BenchCommand {
     bool profile = false;
 };
 
+struct VisualizeCommand {
+    enum class Style : std::uint8_t { Auto, Grey, Signed };
+
+    ModelArguments model;
+    DataArguments data;  ///< Without data, only filters are drawn.
+    std::string out;
+    std::optional<std::string> layer;
+    Index sample = 0;
+    Style style = Style::Auto;  ///< Signed for filters, and grey for feature maps.
+    std::optional<Index> zoom;
+};
+
 void run(const TrainCommand& command);
 void run(const EvaluateCommand& command);
 void run(const PredictCommand& command);
 void run(const SummaryCommand& command);
 void run(const BenchCommand& command);
+void run(const VisualizeCommand& command);
 
 }  // namespace lamina::program

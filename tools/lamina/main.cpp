@@ -24,6 +24,7 @@ namespace {
 constexpr int failure = 1;
 constexpr int misuse = 2;
 constexpr int max_threads = 1024;
+constexpr Index max_zoom = 256;
 constexpr const char* execution_group = "Execution";
 
 template <class Enum>
@@ -60,9 +61,10 @@ void add_execution(CLI::App& app, Execution& execution) {
                {{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}},
                "Default: the GPU if there is one")
         ->group(execution_group);
-    add_choice(app, "--precision", execution.precision,
-               {{"fp32", Precision::Fp32}, {"tf32", Precision::Tf32}, {"bf16", Precision::Bf16}},
-               "Default: fp32 on the CPU, tf32 on the GPU")
+    add_choice(
+        app, "--precision", execution.precision,
+        {{"fp32", Precision::Fp32}, {"tf32", Precision::Tf32}, {"bf16", Precision::Bf16}, {"fp16", Precision::Fp16}},
+        "Default: fp32 on the CPU, tf32 on the GPU")
         ->group(execution_group);
     add_choice(app, "--kernels", execution.kernels, {{"auto", Kernels::Auto}, {"library", Kernels::Library}},
                "library: no fusion, and library kernels first")
@@ -164,6 +166,32 @@ void add_bench(CLI::App& program) {
   lamina bench cnn.json --task infer --batch-size 1 --json)");
 }
 
+void add_visualize(CLI::App& program) {
+    using Style = VisualizeCommand::Style;
+    auto [app, visualize] =
+        add_command<VisualizeCommand>(program, "visualize", "Draw a trained model's filters or feature maps");
+    add_file(app, "--out", visualize.out, ".png or .jpg for one layer, a folder for all. Required")
+        ->required()
+        ->option_text("FILE|FOLDER");
+    CLI::Option* const data =
+        add_file(app, "--data", visualize.data.path, "Draw the feature maps of a sample of these");
+    add_number<Index>(app, "--sample", visualize.sample, "Which sample. Default: 0, the first")
+        ->check(CLI::Range(Index{0}, max_elements))
+        ->needs(data);
+    app.add_option_function<std::string>(
+           "--layer", [&layer = visualize.layer](const std::string& name) { layer = name; },
+           "Only this one. Default for a file: the first")
+        ->option_text("NAME");
+    add_choice(app, "--style", visualize.style, {{"grey", Style::Grey}, {"signed", Style::Signed}},
+               "Default: signed filters, grey feature maps");
+    add_number<Index>(app, "--zoom", visualize.zoom, "Pixels across each value. Default: to suit")
+        ->check(CLI::Range(Index{1}, max_zoom));
+    add_weights(app, visualize.model);
+    app.footer(R"(Examples:
+  lamina visualize cnn.safetensors --out filters.png
+  lamina visualize cnn.safetensors --data images.npy --sample 7 --out pictures)");
+}
+
 /// CLI11 would report a mistyped command or option as something else that is missing.
 std::string explain(const CLI::App& program, const CLI::ParseError& error) {
     const std::vector<std::string> unknown = program.remaining(true);
@@ -183,7 +211,7 @@ int run_program(int count, char** words) {
     program.set_version_flag("--version", "lamina " LAMINA_VERSION, "Print the version and exit");
     program.require_subcommand(1);
     program.option_defaults()->take_last();
-    for (const auto add : {add_train, add_evaluate, add_predict, add_summary, add_bench}) add(program);
+    for (const auto add : {add_train, add_evaluate, add_predict, add_summary, add_bench, add_visualize}) add(program);
     program.footer(R"(Example:
   lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors
   lamina evaluate cnn.safetensors --data t10k-images-idx3-ubyte.gz
