@@ -19,5 +19,8 @@ dependencies:
   - cli11
   - zlib
   - libzip
+  - libpng
+  - libjpeg-turbo
   - onednn=*=omp*  # Shares OpenMP's threads with Lamina; other builds bring a pool of their own.
   - catch2
+  - rapidcheck
