@@ -164,15 +164,13 @@ __global__ void group_norm_delta_sums(const T* x, const T* dy, const float* mean
     });
 }
 
+/// A warp totals one of the two sums of one channel.
 template <class Norm>
-__global__ void group_norm_gradients(const float2* delta_sums, float* weight_gradient, float* bias_gradient,
+__global__ void group_norm_gradients(const float* delta_sums, float* weight_gradient, float* bias_gradient,
                                      unsigned samples) {
-    const RowTeam<32> team(Norm::channels, samples * Norm::chunks);
-    const float of_bias = team.sum([&](unsigned chunk) { return delta_sums[chunk * Norm::channels + team.row].x; });
-    const float of_weight = team.sum([&](unsigned chunk) { return delta_sums[chunk * Norm::channels + team.row].y; });
-    if (!team.leads()) return;
-    bias_gradient[team.row] = of_bias;
-    weight_gradient[team.row] = of_weight;
+    const RowTeam<32> team(2 * Norm::channels, samples * Norm::chunks);
+    const float total = team.sum([&](unsigned chunk) { return delta_sums[chunk * 2 * Norm::channels + team.row]; });
+    if (team.leads()) (team.row % 2 == 0 ? bias_gradient : weight_gradient)[team.row / 2] = total;
 }
 
 /// What reaches every element of a group through its statistics.

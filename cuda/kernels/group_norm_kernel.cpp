@@ -56,7 +56,7 @@ public:
             add_step(plan, over_chunks("group_norm_backward"),
                      {x(), dy, mean(), inverse_deviation(), weight(), through_mean, through_variance}, {dx});
         }
-        add_step(plan, over_warps("group_norm_gradients", op().channels()), {sums},
+        add_step(plan, over_warps("group_norm_gradients", 2 * op().channels()), {sums},
                  {&op().gradient(GroupNormOp::weight), &op().gradient(GroupNormOp::bias)}, {narrow(samples())});
     }
 
