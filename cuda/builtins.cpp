@@ -18,6 +18,7 @@ void register_backend_and_kernels() {
     register_pool();
     register_softmax();
     register_rearrangements();
+    register_loops();
 }
 
 }  // namespace lamina::cuda

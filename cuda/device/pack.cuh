@@ -1,6 +1,6 @@
 #pragma once
 
-// Storage types, and the wide accesses by which every kernel moves them. Arithmetic is always in float.
+// Storage types, and the wide accesses by which every kernel moves them. A pack's own accessors work in float.
 
 constexpr int block_size = 256;
 

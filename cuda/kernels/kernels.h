@@ -2,6 +2,7 @@
 
 // Lamina's own GPU kernels. Their device code is in ../device.
 
+#include <lamina/framework/device/backend.h>
 #include <lamina/framework/device/context.h>
 
 namespace lamina::cuda {
@@ -11,6 +12,9 @@ class CudaContext;
 Step make_gather_step(const CudaContext& context, const Gather& gather);
 Step make_sweep_step(const CudaContext& context, Schedule& schedule, const SweepProgram& program);
 
+const TensorEngine& loop_engine();
+
+void register_loops();
 void register_rearrangements();
 void register_pool();
 

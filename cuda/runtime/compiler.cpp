@@ -63,7 +63,7 @@ std::string compile(const KernelSource& source, int architecture, std::string* w
     nvrtcProgram program = nullptr;
     check(nvrtcCreateProgram(&program, source.text.c_str(), "kernel.cu", headers.size(), texts.data(), names.data()));
     const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
-    check(nvrtcAddNameExpression(program, source.kernel.c_str()));
+    if (!source.kernel.empty()) check(nvrtcAddNameExpression(program, source.kernel.c_str()));
 
     // With -default-device, the headers that the host shares need no annotations.
     const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
@@ -72,9 +72,18 @@ std::string compile(const KernelSource& source, int architecture, std::string* w
     std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
     std::erase(log, '\0');
     if (status != NVRTC_SUCCESS)
-        fail("could not compile the kernel {}: {}\n{}", source.kernel, nvrtcGetErrorString(status), log);
+        fail("could not compile the {}: {}\n{}", source.kernel.empty() ? "source" : "kernel " + source.kernel,
+             nvrtcGetErrorString(status), log);
     if (warnings) *warnings = log;
     return fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+}
+
+std::string machine_code(const KernelSource& source) {
+    const std::string key = cache_key(source);
+    if (std::optional<std::string> cached = read_cache(key)) return *std::move(cached);
+    std::string code = compile(source, gpu().architecture);
+    write_cache(key, code);
+    return code;
 }
 
 const void* load_kernel(const KernelSource& source) {
@@ -86,14 +95,10 @@ const void* load_kernel(const KernelSource& source) {
     const std::scoped_lock lock(mutex);
     if (const auto found = loaded.find(key); found != loaded.end()) return found->second;
 
-    std::optional<std::string> code = read_cache(key);
-    if (!code) {
-        code = compile(source, gpu().architecture);
-        write_cache(key, *code);
-    }
+    const std::string code = machine_code(source);
     cudaLibrary_t library = nullptr;
     cudaKernel_t kernel = nullptr;
-    cuda::check(cudaLibraryLoadData(&library, code->data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+    cuda::check(cudaLibraryLoadData(&library, code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
     cuda::check(cudaLibraryEnumerateKernels(&kernel, 1, library));
     return loaded[key] = kernel;
 }

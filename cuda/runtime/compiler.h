@@ -9,11 +9,14 @@ namespace lamina::cuda {
 /// CUDA C++ that may include the headers of cuda/device, and the one kernel in it to use.
 struct KernelSource {
     std::string text;
-    std::string kernel;  ///< An expression, such as "gather<float, 4>".
+    std::string kernel;  ///< An expression, such as "gather<float, 4>". Empty for all that the text instantiates.
 };
 
 /// Machine code for `architecture`, such as 90. Needs no GPU. An error carries the compiler's log.
 std::string compile(const KernelSource& source, int architecture, std::string* warnings = nullptr);
+
+/// The same for this process's GPU, from the disk cache if it is there.
+std::string machine_code(const KernelSource& source);
 
 /// A kernel for this process's GPU, compiled or taken from the cache, and loaded once.
 const void* load_kernel(const KernelSource& source);

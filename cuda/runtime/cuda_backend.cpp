@@ -1,5 +1,7 @@
+#include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/cuda_context.h>
+#include <lamina/cuda/runtime/user_module.h>
 #include <lamina/framework/core/fail.h>
 
 namespace lamina::cuda {
@@ -58,6 +60,12 @@ public:
     }
 
     void synchronize() const override { check(cudaStreamSynchronize(cudaStreamPerThread)); }
+
+    [[nodiscard]] const TensorEngine& engine() const override { return loop_engine(); }
+
+    [[nodiscard]] std::shared_ptr<const LoadedModule> load_module(const std::string& source) const override {
+        return load_user_module(source);
+    }
 
     // Data that would crowd out the arena goes to pinned host memory, which the gather reads over the bus.
     [[nodiscard]] Tensor make_resident(const Tensor& host) const override {

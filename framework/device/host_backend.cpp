@@ -5,6 +5,7 @@
 #include <lamina/framework/device/host_backend.h>
 #include <lamina/framework/formula/host_sweep.h>
 #include <lamina/framework/tensor/convert.h>
+#include <lamina/framework/tensor/strided/host_engine.h>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -90,11 +91,16 @@ public:
 
     void zero(void* destination, Index bytes) const override { std::memset(destination, 0, bytes); }
 
+    [[nodiscard]] const TensorEngine& engine() const override { return engine_; }
+
     [[nodiscard]] Tensor make_resident(const Tensor& host) const override { return host; }
 
     [[nodiscard]] std::shared_ptr<Context> make_context(const Execution& execution, Queue /*queue*/) const override {
         return std::make_shared<HostContext>(execution);
     }
+
+private:
+    strided::HostEngine engine_;
 };
 
 }  // namespace

@@ -1,42 +1,55 @@
-#include <lamina/framework/core/fail.h>
 #include <lamina/framework/tensor/arithmetic.h>
-
-#include <algorithm>
-#include <numeric>
+#include <lamina/framework/tensor/strided/loop.h>
 
 namespace lamina {
+namespace {
 
-void add_to(const TensorView& destination, const TensorView& source, Blend blend) {
-    const Shape& to = destination.shape;
-    const Shape& from = source.shape;
-    const auto fits = [](Index extent, Index target) { return extent == target || extent == 1; };
-    if (from.rank() > to.rank() || !std::equal(from.begin(), from.end(), to.end() - from.rank(), fits))
-        fail("cannot broadcast {} to {}", to_string(from), to_string(to));
+using strided::Formula;
 
-    const std::vector<double> values = source.to_vector<double>();
-    const std::vector<Index> strides = source.strides();
-    std::vector<double> sums = blend.beta == 0 ? std::vector<double>(to.size()) : destination.to_vector<double>();
-    for (Index i = 0; i < to.size(); ++i) {
-        Index offset = 0;
-        Index rest = i;
-        for (size_t axis = from.rank(); axis-- > 0;) {
-            const Index extent = to[axis + to.rank() - from.rank()];
-            offset += rest % extent % from[axis] * strides[axis];
-            rest /= extent;
-        }
-        sums[i] = blend.alpha * values[offset] + blend.beta * sums[i];
-    }
-    copy(TensorView::of(sums.data(), to), destination);
+template <class... Sources>
+void compute(Formula formula, const Factors& factors, const TensorView& destination, const Sources&... sources) {
+    (strided::require_one_layout(destination, sources), ...);
+    strided::run({formula,
+                  &destination,
+                  {&sources...},
+                  {.alpha1 = factors.alpha1,
+                   .alpha2 = factors.alpha2,
+                   .beta = factors.beta,
+                   .propagates_nan = (sources.propagates_nan && ...)}});
 }
 
-Tensor to_layout(const TensorView& source, Layout layout) {
-    std::vector<size_t> axes(source.shape.rank());
-    std::iota(axes.begin(), axes.end(), 0);
-    if (layout != source.layout && axes.size() > 2)
-        std::rotate(axes.begin() + 1, layout == Layout::ChannelsLast ? axes.begin() + 2 : axes.end() - 1, axes.end());
-    Tensor result = Tensor::copy_of(permuted(source, axes), source.type, source.device);
-    result.layout = layout;
-    return result;
+}  // namespace
+
+void fill(const TensorView& destination, double value) { compute(Formula::Constant, {.alpha1 = value}, destination); }
+
+void scale(const TensorView& destination, double factor) { add_to(destination, destination, {.alpha = factor}); }
+
+void add_to(const TensorView& destination, const TensorView& source, Blend blend) {
+    compute(Formula::Scale, {.alpha1 = blend.alpha, .beta = blend.beta}, destination, source);
+}
+
+void add(const TensorView& destination, const TensorView& a, const TensorView& b, Factors factors) {
+    compute(Formula::Add, factors, destination, a, b);
+}
+
+void multiply(const TensorView& destination, const TensorView& a, const TensorView& b, Factors factors) {
+    compute(Formula::Multiply, factors, destination, a, b);
+}
+
+void minimum(const TensorView& destination, const TensorView& a, const TensorView& b, Factors factors) {
+    compute(Formula::Min, factors, destination, a, b);
+}
+
+void maximum(const TensorView& destination, const TensorView& a, const TensorView& b, Factors factors) {
+    compute(Formula::Max, factors, destination, a, b);
+}
+
+void square_root(const TensorView& destination, const TensorView& a, Factors factors) {
+    compute(Formula::Sqrt, factors, destination, a);
+}
+
+void complement(const TensorView& destination, const TensorView& a, Factors factors) {
+    compute(Formula::Not, factors, destination, a);
 }
 
 }  // namespace lamina

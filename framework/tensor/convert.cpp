@@ -1,9 +1,10 @@
 #include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/tensor/eigen.h>
+#include <lamina/framework/tensor/strided/number_map.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <limits>
 
 namespace lamina {
 namespace {
@@ -11,22 +12,51 @@ namespace {
 template <class T>
 constexpr bool is_half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
-template <class T>
-using EigenHalf = std::conditional_t<std::is_same_v<T, Float16>, Eigen::half, Eigen::bfloat16>;
+float widened(Float16 value) { return static_cast<float>(Eigen::numext::bit_cast<Eigen::half>(value.bits)); }
+float widened(BFloat16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16U); }
+
+/// To the nearest, and on a tie to the even one.
+template <class Half>
+Half narrowed(float value) {
+    if constexpr (std::is_same_v<Half, Float16>) {
+        return {Eigen::numext::bit_cast<std::uint16_t>(Eigen::half(value))};
+    } else {
+        // Unlike Eigen's, this vectorises.
+        constexpr std::uint32_t quiet = 0x00400000;
+        const auto bits = std::bit_cast<std::uint32_t>(value);
+        const std::uint32_t rounded = std::isnan(value) ? bits | quiet : bits + 0x7fffU + (bits >> 16U & 1U);
+        return {static_cast<std::uint16_t>(rounded >> 16U)};
+    }
+}
+
+/// Converts whole vectors between fp16 and fp32, which compilers do not do themselves, and says how far it got.
+template <class From, class To>
+Index convert_vectors([[maybe_unused]] const From* from, [[maybe_unused]] To* to, [[maybe_unused]] Index count) {
+    Index done = 0;
+#ifdef __F16C__
+    if constexpr (std::is_same_v<From, Float16> && std::is_same_v<To, float>) {
+        for (; done + 8 <= count; done += 8)
+            _mm256_storeu_ps(to + done,
+                             _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done))));
+    } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Float16>) {
+        for (; done + 8 <= count; done += 8)
+            _mm_storeu_si128(reinterpret_cast<__m128i*>(to + done),
+                             _mm256_cvtps_ph(_mm256_loadu_ps(from + done), _MM_FROUND_TO_NEAREST_INT));
+    }
+#endif
+    return done;
+}
 
 template <class To, class From>
 To convert_one(From value) {
     if constexpr (std::is_same_v<From, To>) {
         return value;
     } else if constexpr (is_half<From>) {
-        return convert_one<To>(static_cast<float>(Eigen::numext::bit_cast<EigenHalf<From>>(value.bits)));
+        return convert_one<To>(widened(value));
     } else if constexpr (is_half<To>) {
-        return {Eigen::numext::bit_cast<std::uint16_t>(EigenHalf<To>(static_cast<float>(value)))};
+        return narrowed<To>(static_cast<float>(value));
     } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-        // A cast from outside the integer's range is undefined.
-        using Limits = std::numeric_limits<To>;
-        if (value >= static_cast<From>(Limits::max())) return Limits::max();
-        return value > static_cast<From>(Limits::min()) ? static_cast<To>(value) : Limits::min();
+        return strided::saturated<To>(value);
     } else {
         return static_cast<To>(value);
     }
@@ -36,12 +66,12 @@ template <class From, class To>
 void convert(const void* source, void* destination, Index count, double scale) {
     const auto* from = static_cast<const From*>(source);
     auto* to = static_cast<To*>(destination);
-    if constexpr (std::is_floating_point_v<To>) {
-        const auto factor = static_cast<To>(scale);
-        for (Index i = 0; i < count; ++i) to[i] = convert_one<To>(from[i]) * factor;
+    if (scale == 1) {
+        for (Index i = convert_vectors(from, to, count); i < count; ++i) to[i] = convert_one<To>(from[i]);
     } else {
-        for (Index i = 0; i < count; ++i)
-            to[i] = scale == 1 ? convert_one<To>(from[i]) : convert_one<To>(convert_one<double>(from[i]) * scale);
+        using Real = std::conditional_t<std::is_floating_point_v<To>, To, double>;
+        const auto factor = static_cast<Real>(scale);
+        for (Index i = 0; i < count; ++i) to[i] = convert_one<To>(convert_one<Real>(from[i]) * factor);
     }
 }
 

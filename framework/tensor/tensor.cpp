@@ -163,36 +163,4 @@ void load_bytes(const TensorView& destination, std::span<const std::byte> bytes)
     if (!bytes.empty()) Backend::of(destination.device).copy(bytes.data(), destination.data, destination.bytes());
 }
 
-Tensor permuted(const TensorView& source, std::span<const size_t> axes) {
-    const size_t rank = source.shape.rank();
-    constexpr std::array<size_t, Shape::max_rank> in_order{0, 1, 2, 3, 4, 5, 6, 7};
-    if (!std::ranges::is_permutation(axes, std::span(in_order.data(), rank)))
-        fail("the axes are not a permutation of those of {}", to_string(source.shape));
-    if (source.device != Device::Cpu) return permuted(Tensor::copy_of(source, source.type), axes);
-
-    std::array<Index, Shape::max_rank> extents{};
-    std::array<Index, Shape::max_rank> strides{};
-    for (size_t axis = 0; axis < rank; ++axis) {
-        extents[axis] = source.shape[axes[axis]];
-        strides[axis] = Shape(std::span(source.shape.begin() + axes[axis] + 1, source.shape.end())).size();
-    }
-
-    Tensor result = Tensor::uninitialized(Shape(std::span(extents.data(), rank)), source.type);
-    with_element_type(source.type, [&]<class T>(T) {
-        const T* from = source.values<T>().data();
-        std::array<Index, Shape::max_rank> position{};
-        Index offset = 0;
-        for (T& value : result.values<T>()) {
-            value = from[offset];
-            for (size_t axis = rank; axis-- > 0;) {
-                offset += strides[axis];
-                if (++position[axis] < extents[axis]) break;
-                offset -= strides[axis] * extents[axis];
-                position[axis] = 0;
-            }
-        }
-    });
-    return result;
-}
-
 }  // namespace lamina

@@ -1,10 +1,42 @@
 #include <lamina/operators/elementwise/add_op.h>
+#include <lamina/operators/elementwise/broadcast_op.h>
+#include <lamina/operators/elementwise/multiply_op.h>
 #include <lamina/operators/layers/arithmetic.h>
+#include <lamina/operators/rearrangement/transpose_op.h>
 
 namespace lamina {
+namespace {
 
-void Add::build(Layer& layer) { layer.host<AddOp>(); }
+using strided::Formula;
 
-void register_arithmetic_layers() { register_layer<Add>(); }
+/// Inputs of one shape get the pointwise operator, which fuses with its neighbours.
+template <class Pointwise>
+void host_for_shapes(Layer& layer, Formula formula) {
+    const std::vector<Shape>& shapes = layer.input_shapes();
+    if (shapes.size() == 2 && shapes[0] != shapes[1])
+        layer.host<BroadcastOp>(formula);
+    else
+        layer.host<Pointwise>();
+}
+
+}  // namespace
+
+void Add::build(Layer& layer) { host_for_shapes<AddOp>(layer, Formula::Add); }
+
+void Multiply::build(Layer& layer) { host_for_shapes<MultiplyOp>(layer, Formula::Multiply); }
+
+void Minimum::build(Layer& layer) { layer.host<BroadcastOp>(Formula::Min); }
+
+void Maximum::build(Layer& layer) { layer.host<BroadcastOp>(Formula::Max); }
+
+void Transpose::build(Layer& layer) const { layer.host<TransposeOp>(axes); }
+
+void register_arithmetic_layers() {
+    register_layer<Add>();
+    register_layer<Multiply>();
+    register_layer<Minimum>();
+    register_layer<Maximum>();
+    register_layer<Transpose>();
+}
 
 }  // namespace lamina

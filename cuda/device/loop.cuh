@@ -1,0 +1,237 @@
+#pragma once
+
+// The kernels that run a strided::Loop. Each is given a `Spec`, a struct with the loop's formula, fold, types, ranks
+// and pack width as constants; extents and strides are arguments, so that one kernel serves many shapes.
+
+#include <lamina/cuda/device/loop_arguments.cuh>
+#include <lamina/cuda/device/pack.cuh>
+
+namespace lamina::cuda {
+
+using strided::Fold;
+using strided::Formula;
+
+template <class T>
+constexpr bool is_half = false;
+template <>
+constexpr bool is_half<Float16> = true;
+template <>
+constexpr bool is_half<BFloat16> = true;
+
+/// As the CPU's `converter` does it.
+template <class To, class From>
+To converted(From value) {
+    if constexpr (is_half<From> || is_half<To>)
+        return static_cast<To>(static_cast<float>(value));
+    else if constexpr (strided::is_whole<To> && !strided::is_whole<From>)
+        return strided::saturated<To>(value);
+    else
+        return static_cast<To>(value);
+}
+
+template <class T, int lanes>
+struct Values {
+    T lane[lanes];
+};
+
+/// An operand's pack, or one of its elements in every lane if it is broadcast along the pack.
+template <class Spec, int operand, class T, int lanes = Spec::lanes>
+Values<typename Spec::Real, lanes> read(const LoopArguments& loop, const Place& place) {
+    constexpr int distinct = Spec::broadcasts >> operand & 1 ? 1 : lanes;
+    Values<typename Spec::Real, lanes> values{};
+    if constexpr (operand <= strided::input_count(Spec::formula)) {
+        const auto pack = load<distinct>(static_cast<const T*>(loop.data[operand]) + place.offsets[operand], 0);
+        unrolled<lanes>([&](int i) { values.lane[i] = converted<typename Spec::Real>(pack.values[i % distinct]); });
+    }
+    return values;
+}
+
+template <class Spec>
+auto evaluate(const LoopArguments& loop, const Place& place) {
+    auto a = read<Spec, 1, typename Spec::First>(loop, place);
+    const auto b = read<Spec, 2, typename Spec::Second>(loop, place);
+    const auto c = read<Spec, 3, typename Spec::Third>(loop, place);
+    // Seeing that a pack starts at an even position, the compiler lets pairs of normal draws share their work.
+    const unsigned first = place.offsets[0] / Spec::lanes * Spec::lanes;
+    unrolled<Spec::lanes>([&](int i) {
+        a.lane[i] = strided::evaluate<Spec::formula>(loop.constants, first | i, a.lane[i], b.lane[i], c.lane[i]);
+    });
+    return a;
+}
+
+/// What the output is to hold, given the results.
+template <class Spec, class T, int lanes>
+auto blend(const LoopArguments& loop, const Place& place, Values<T, lanes> results) {
+    using Output = typename Spec::Output;
+    if constexpr (Spec::blends) {
+        const auto old = read<Spec, 0, Output, lanes>(loop, place);
+        unrolled<lanes>([&](int i) { results.lane[i] = blended(loop.constants, results.lane[i], old.lane[i]); });
+    }
+    Pack<Output, lanes> pack;
+    unrolled<lanes>([&](int i) { pack.values[i] = converted<Output>(results.lane[i]); });
+    return pack;
+}
+
+template <class T, int lanes>
+void write(const LoopArguments& loop, const Place& place, const Pack<T, lanes>& pack) {
+    store(static_cast<T*>(loop.data[0]) + place.offsets[0], 0, pack);
+}
+
+/// A thread reads all its packs before it writes any, so that the reads are in flight together.
+template <class Spec, int packs>
+__global__ void __launch_bounds__(block_size) map_loop(const __grid_constant__ LoopArguments loop) {
+    const unsigned first = blockIdx.x * block_size * packs + threadIdx.x;
+    Place places[packs];
+    Pack<typename Spec::Output, Spec::lanes> results[packs];
+    if (first >= loop.kept.size) return;
+    unrolled<packs>([&](int i) {
+        const unsigned index = first + i * block_size;
+        places[i] = loop.kept.at<Spec::kept_rank>(index < loop.kept.size ? index : first);
+        results[i] = blend<Spec>(loop, places[i], evaluate<Spec>(loop, places[i]));
+    });
+    unrolled<packs>([&](int i) {
+        if (first + i * block_size < loop.kept.size) write(loop, places[i], results[i]);
+    });
+}
+
+/// A block reads a tile along its rows, where the input is dense, and writes it along its columns.
+template <class Spec, int rows, int columns, int row_lanes>
+__global__ void __launch_bounds__(block_size) transpose_loop(const __grid_constant__ LoopArguments loop) {
+    using T = typename Spec::First;
+    constexpr int lanes = Spec::lanes;
+    constexpr int padding = sizeof(T) < 4 ? 4 / sizeof(T) : 1;  // Puts a row's elements in different banks.
+    __shared__ T tile[columns][rows + padding];
+
+    const Place origin = loop.kept.at<Spec::kept_rank>(blockIdx.x);
+    const unsigned below = loop.kept.extents[0].quotient_of(blockIdx.x);
+    const unsigned across = blockIdx.x - below * loop.kept.extents[0].value;
+    const unsigned down = below - loop.kept.extents[1].quotient_of(below) * loop.kept.extents[1].value;
+    const unsigned columns_left = loop.folded.extents[0].value - across * columns;
+    const unsigned rows_left = loop.folded.extents[1].value - down * rows;
+
+    constexpr int reads = rows * columns / row_lanes / block_size;
+    const auto row_read = [](int i) { return (i * block_size + threadIdx.x) % (rows / row_lanes) * row_lanes; };
+    const auto column_read = [](int i) { return (i * block_size + threadIdx.x) / (rows / row_lanes); };
+    const T* input = static_cast<const T*>(loop.data[1]) + origin.offsets[1];
+    Pack<T, row_lanes> packs[reads];
+    unrolled<reads>([&](int i) {
+        const bool inside = row_read(i) < rows_left && column_read(i) < columns_left;
+        const unsigned offset = column_read(i) * loop.folded.strides[0].offsets[1] + row_read(i);
+        packs[i] = load<row_lanes>(input + (inside ? offset : 0), 0);
+    });
+    unrolled<reads>([&](int i) {
+        unrolled<row_lanes>([&](int k) { tile[column_read(i)][row_read(i) + k] = packs[i].values[k]; });
+    });
+    __syncthreads();
+
+    unrolled<rows * columns / lanes / block_size>([&](int i) {
+        const unsigned column = (i * block_size + threadIdx.x) % (columns / lanes) * lanes;
+        const unsigned row = (i * block_size + threadIdx.x) / (columns / lanes);
+        if (row >= rows_left || column >= columns_left) return;
+        Values<typename Spec::Real, lanes> values;
+        unrolled<lanes>([&](int k) {
+            const auto value = converted<typename Spec::Real>(tile[column + k][row]);
+            values.lane[k] = strided::evaluate<Spec::formula>(loop.constants, 0, value, value, value);
+        });
+        const Place place{origin.offsets[0] + row * loop.folded.strides[1].offsets[0] + column};
+        write(loop, place, blend<Spec>(loop, place, values));
+    });
+}
+
+/// The threads of a block that fold into the same outputs: a row of it or a column, whichever makes neighbouring
+/// threads read neighbouring memory.
+template <class Spec, bool is_row>
+struct Team {
+    using Partial = strided::Partial<Spec::fold, typename Spec::Real>;
+    static constexpr int width = Spec::packs_folded ? 1 : Spec::lanes;
+    using Partials = Values<Partial, width>;
+
+    const LoopArguments& loop;
+    unsigned size = is_row ? blockDim.x : blockDim.y;
+    unsigned member = is_row ? threadIdx.x : threadIdx.y;
+    unsigned output = is_row ? blockIdx.x * blockDim.y + threadIdx.y : thread_index();
+
+    bool has_output() const { return output < loop.kept.size; }
+    Partials& saved(unsigned part) const {
+        return static_cast<Partials*>(loop.partials)[part * loop.kept.size + output];
+    }
+
+    static Partials empty() {
+        Partials partials;
+        unrolled<width>([&](int i) { partials.lane[i] = Partial::empty(); });
+        return partials;
+    }
+
+    void merge(Partials& into, const Partials& other) const {
+        unrolled<width>([&](int i) { into.lane[i].merge(other.lane[i], loop.constants.propagates_nan); });
+    }
+
+    /// Merges the members' partials, always in the same order. True for the one member that then has the total.
+    bool unite(Partials& own) const {
+        __shared__ Partials shared[block_size];
+        const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+        for (unsigned half = size / 2; half > 0; half /= 2) {
+            if (member >= half && member < 2 * half) shared[thread] = own;
+            __syncthreads();
+            if (member < half) merge(own, shared[thread + half * (is_row ? 1 : blockDim.x)]);
+        }
+        return member == 0 && has_output();
+    }
+
+    void finish(const Partials& total) const {
+        const long long count = static_cast<long long>(loop.folded.size) * (Spec::lanes / width);
+        Values<decltype(total.lane[0].result(loop.constants, count)), width> results;
+        unrolled<width>([&](int i) { results.lane[i] = total.lane[i].result(loop.constants, count); });
+        const Place place = loop.kept.at<Spec::kept_rank>(output);
+        write(loop, place, blend<Spec>(loop, place, results));
+    }
+};
+
+/// Each row of the grid folds one part of the elements.
+template <class Spec>
+__global__ void __launch_bounds__(block_size) fold_loop(const __grid_constant__ LoopArguments loop) {
+    using Folders = Team<Spec, Spec::packs_folded>;
+    const Folders team{loop};
+    auto own = team.empty();
+
+    if (team.has_output()) {
+        const Place origin = loop.kept.at<Spec::kept_rank>(team.output);
+        const auto fetch = [&](unsigned index) {
+            return evaluate<Spec>(loop, loop.folded.at<Spec::folded_rank>(index, origin));
+        };
+        const auto take = [&](unsigned index, const auto& values) {
+            unrolled<Spec::lanes>([&](int i) {
+                const unsigned position = Spec::packs_folded ? index * Spec::lanes + i : index;
+                own.lane[i % Folders::width].merge(Folders::Partial::of(values.lane[i], position),
+                                                   loop.constants.propagates_nan);
+            });
+        };
+
+        constexpr int in_flight = 4;
+        const unsigned step = team.size * loop.parts;
+        unsigned index = blockIdx.y * team.size + team.member;
+        for (; index + (in_flight - 1) * step < loop.folded.size; index += in_flight * step) {
+            decltype(fetch(0)) values[in_flight];
+            unrolled<in_flight>([&](int i) { values[i] = fetch(index + i * step); });
+            unrolled<in_flight>([&](int i) { take(index + i * step, values[i]); });
+        }
+        for (; index < loop.folded.size; index += step) take(index, fetch(index));
+    }
+
+    if (!team.unite(own)) return;
+    if (loop.parts == 1)
+        team.finish(own);
+    else
+        team.saved(blockIdx.y) = own;
+}
+
+template <class Spec>
+__global__ void __launch_bounds__(block_size) merge_parts(const __grid_constant__ LoopArguments loop) {
+    const Team<Spec, true> team{loop};
+    auto own = team.empty();
+    if (team.has_output())
+        for (unsigned part = team.member; part < loop.parts; part += team.size) team.merge(own, team.saved(part));
+    if (team.unite(own)) team.finish(own);
+}
+
+}  // namespace lamina::cuda

@@ -1,0 +1,63 @@
+#pragma once
+
+// What the kernels of loop.cuh are passed. The host includes this file too, to fill it in.
+
+#include <lamina/framework/tensor/strided/fold_map.h>
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): device code has no std::array.
+namespace lamina::cuda {
+
+/// Divides numbers below 2^31 with a multiplication and a shift.
+struct Divisor {
+    unsigned value = 1;
+    unsigned multiplier = 1;
+    unsigned shift = 0;
+
+    Divisor() = default;
+    explicit constexpr Divisor(unsigned divisor) : value(divisor) {
+        while ((1ULL << shift) < value) ++shift;
+        multiplier = static_cast<unsigned>((((1ULL << shift) - value) << 32U) / value + 1);
+    }
+
+    [[nodiscard]] constexpr unsigned quotient_of(unsigned number) const {
+        return (static_cast<unsigned>(static_cast<unsigned long long>(number) * multiplier >> 32U) + number) >> shift;
+    }
+};
+
+/// A place in the output and in each input, in elements.
+struct Place {
+    unsigned offsets[4] = {};
+};
+
+/// Nested axes, innermost first.
+struct Walk {
+    unsigned size = 1;
+    Divisor extents[8];
+    Place strides[8];
+
+    template <int rank>
+    [[nodiscard]] constexpr Place at(unsigned index, Place place = {}) const {
+        for (int axis = 0; axis < rank; ++axis) {
+            const unsigned rest = axis + 1 < rank ? extents[axis].quotient_of(index) : 0;
+            for (int i = 0; i < 4; ++i)
+                place.offsets[i] += (index - rest * extents[axis].value) * strides[axis].offsets[i];
+            index = rest;
+        }
+        return place;
+    }
+};
+
+struct LoopArguments {
+    void* data[4] = {};
+    void* partials = nullptr;  ///< Where a fold that is split into parts keeps them.
+    unsigned parts = 1;
+    strided::Constants constants;
+
+    // Of these, the one that runs along memory counts packs. A transposition has its tiles in `kept`, and the two axes
+    // that they cut in `folded`.
+    Walk kept;
+    Walk folded;
+};
+
+}  // namespace lamina::cuda
+// NOLINTEND(modernize-avoid-c-arrays)

@@ -1,0 +1,242 @@
+#include <lamina/framework/core/parallel.h>
+#include <lamina/framework/tensor/strided/host_engine.h>
+#include <lamina/framework/tensor/strided/host_formula.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace lamina::strided {
+namespace {
+
+/// So many partials advance side by side, which vectorises and keeps the rounding errors of sums small.
+constexpr Index run_lanes = 16;
+constexpr Index least_column_lanes = 64;
+
+/// Folds neighbouring values, the first of which is at `position`.
+template <Fold fold, class T>
+Partial<fold, T> fold_run(const T* values, int count, Index position, bool propagates_nan) {
+    using P = Partial<fold, T>;
+    if constexpr (fold == Fold::ArgMax) {
+        // Two passes that vectorise beat one that carries positions along.
+        const T best = fold_run<Fold::Max>(values, count, position, propagates_nan).value;
+        int first = count;
+        const bool seeks_nan = is_nan(best);
+        for (int i = 0; i < count; ++i) {
+            const bool is_best = seeks_nan ? is_nan(values[i]) : values[i] == best;
+            first = std::min(first, i + (is_best ? 0 : count));
+        }
+        return first < count ? P::of(best, position + first) : P::empty();
+    } else {
+        std::array<P, run_lanes> lanes;
+        lanes.fill(P::empty());
+        int i = 0;
+        for (; i + run_lanes <= count; i += run_lanes) {
+#pragma omp simd
+            for (int k = 0; k < run_lanes; ++k) lanes[k].merge(P::of(values[i + k], 0), propagates_nan);
+        }
+#pragma GCC unroll 4
+        for (int half = run_lanes / 2; half > 0; half /= 2) {
+#pragma omp simd
+            for (int k = 0; k < half; ++k) lanes[k].merge(lanes[k + half], propagates_nan);
+        }
+        for (; i < count; ++i) lanes[0].merge(P::of(values[i], 0), propagates_nan);
+        return lanes[0];
+    }
+}
+
+/// Whether each output's elements are best taken as a run, rather than many outputs side by side.
+bool folds_runs(const Loop& loop) {
+    return loop.folds_innermost() &&
+           loop.folded().size() >= (loop.folded().rank() == 1 ? run_lanes : least_column_lanes);
+}
+
+/// How many neighbouring outputs are made together.
+Index strip_width(const Loop& loop) {
+    if (!folds_runs(loop)) return tile_size;
+    return loop.folded().rank() == 1 ? std::max<Index>(tile_size / loop.folded().size(), 1) : 1;
+}
+
+/// What a fold does in one type, on arrays of its partials.
+struct Folder {
+    Index partial_bytes;
+    DataType result_type;
+    void (*clear)(void* partials, Index count);
+
+    /// The tile's values are `width` runs, each for one partial.
+    void (*take_runs)(void* partials, const void* values, const Tile& tile, Index width, bool propagates_nan);
+
+    /// They are rows of `width`, and value i goes to partial i % lanes.
+    void (*take_columns)(void* partials, Index lanes, const void* values, const Tile& tile, Index width,
+                         bool propagates_nan);
+    void (*merge)(void* partials, const void* others, Index count, bool propagates_nan);
+    void (*finish)(const void* partials, Index count, const Loop& loop, void* results);
+};
+
+template <Fold fold, class T>
+struct Folding {
+    using P = Partial<fold, T>;
+    using Result = std::conditional_t<fold == Fold::ArgMax, std::int64_t, T>;
+
+    static void clear(void* partials, Index count) { std::fill_n(static_cast<P*>(partials), count, P::empty()); }
+
+    [[gnu::flatten]] static void take_runs(void* partials, const void* values, const Tile& tile, Index width,
+                                           bool propagates_nan) {
+        const auto length = static_cast<int>(tile.size() / width);
+        for (Index i = 0; i < width; ++i) {
+            const T* run = static_cast<const T*>(values) + i * length;
+            static_cast<P*>(partials)[i].merge(fold_run<fold>(run, length, tile.position, propagates_nan),
+                                               propagates_nan);
+        }
+    }
+
+    static void take_columns(void* partials, Index lanes, const void* values, const Tile& tile, Index width,
+                             bool propagates_nan) {
+        P* __restrict const into = static_cast<P*>(partials);
+        const Index size = tile.size();
+        for (Index first = 0; first < size; first += lanes) {
+            const T* __restrict const from = static_cast<const T*>(values) + first;
+            const Index row = (tile.position + first) / width;
+            const Index count = std::min(lanes, size - first);
+            for (Index i = 0; i < count; ++i)
+                into[i].merge(P::of(from[i], lanes == width ? row : row + i / width), propagates_nan);
+        }
+    }
+
+    static void merge(void* partials, const void* others, Index count, bool propagates_nan) {
+        P* __restrict const into = static_cast<P*>(partials);
+        const P* __restrict const from = static_cast<const P*>(others);
+        for (Index i = 0; i < count; ++i) into[i].merge(from[i], propagates_nan);
+    }
+
+    static void finish(const void* partials, Index count, const Loop& loop, void* results) {
+        const Index folded = loop.folded().size();
+        for (Index i = 0; i < count; ++i)
+            static_cast<Result*>(results)[i] = static_cast<const P*>(partials)[i].result(loop.constants(), folded);
+    }
+
+    static constexpr Folder folder{sizeof(P), data_type_of<Result>(), clear, take_runs, take_columns, merge, finish};
+};
+
+const Folder& folder_for(const Loop& loop) {
+    return with_arithmetic_type(loop, [&]<class T>(T) -> const Folder& {
+        if constexpr (!is_whole<T>) {
+            if (loop.fold() == Fold::Mean) return Folding<Fold::Mean, T>::folder;
+            if (loop.fold() == Fold::RootOfSum) return Folding<Fold::RootOfSum, T>::folder;
+        }
+        if (loop.fold() == Fold::Product) return Folding<Fold::Product, T>::folder;
+        if (loop.fold() == Fold::Min) return Folding<Fold::Min, T>::folder;
+        if (loop.fold() == Fold::Max) return Folding<Fold::Max, T>::folder;
+        if (loop.fold() == Fold::ArgMax) return Folding<Fold::ArgMax, T>::folder;
+        return Folding<Fold::Sum, T>::folder;
+    });
+}
+
+/// One thread's share of a fold. It makes a strip of neighbouring outputs at a time.
+class Worker {
+public:
+    Worker(const Loop& loop, const Folder& folder)
+        : loop_(loop),
+          folder_(folder),
+          formula_(loop),
+          output_(loop, folder.result_type),
+          tiling_(loop.folded(), tile_size, tile_size) {}
+
+    /// The strip's partials, from one of `parts` shares of its elements.
+    std::byte* gather(const Tile& strip, Index part, Index parts) {
+        const Index width = strip.size();
+        if (width != tiled_width_) retile(strip);
+        const bool propagates_nan = loop_.constants().propagates_nan;
+
+        std::byte* const partials = partials_.front().bytes.data();
+        const bool in_runs = folds_runs(loop_);
+        Index rows = in_runs ? 1 : divide_up(least_column_lanes, width);
+        folder_.clear(partials, rows * width);
+        const Index end = tiling_.count() * (part + 1) / parts;
+        for (Index i = tiling_.count() * part / parts; i < end; ++i) {
+            const Tile tile = tiling_.at(i, strip.offsets);
+            const void* values = formula_.evaluate(tile, &values_);
+            if (in_runs)
+                folder_.take_runs(partials, values, tile, width, propagates_nan);
+            else
+                folder_.take_columns(partials, rows * width, values, tile, width, propagates_nan);
+        }
+        while (rows > 1) {
+            const Index merged = rows / 2;
+            rows -= merged;
+            folder_.merge(partials, partials + rows * width * folder_.partial_bytes, merged * width, propagates_nan);
+        }
+        return partials;
+    }
+
+    void finish(const Tile& strip, const void* partials) {
+        void* const room = output_.room_for(strip);
+        folder_.finish(partials, strip.size(), loop_, room);
+        output_.write(strip, room);
+    }
+
+private:
+    void retile(const Tile& strip) {
+        Nest nest = loop_.folded();
+        if (strip.size() > 1) {
+            nest.append(strip.columns);
+            if (folds_runs(loop_)) nest.append(nest.remove(0));
+        }
+        tiling_ = Tiling(nest, tile_size, tile_size);
+        tiled_width_ = strip.size();
+    }
+
+    const Loop& loop_;
+    const Folder& folder_;
+    TileFormula formula_;
+    TileOutput output_;
+    Tiling tiling_;
+    Index tiled_width_ = 1;
+    TileBuffer values_;
+    std::array<TileBuffer, 2> partials_;  // A partial may hold a position too.
+};
+
+}  // namespace
+
+void fold_on_host(const Loop& loop) {
+    const Folder& folder = folder_for(loop);
+    const Tiling strips(loop.kept(), strip_width(loop), 1);
+    const Index cost = strips.width() * loop.folded().size() / 2;
+
+    // Few strips are each split into parts, so that every thread has work.
+    constexpr Index enough_tasks = 64;
+    const Index parts = std::max<Index>(std::min(enough_tasks / strips.count(), cost / (8 * tile_size)), 1);
+    if (parts == 1) {
+        parallel_for(strips.count(), cost, [&](Index begin, Index end) {
+            Worker worker(loop, folder);
+            for (Index i = begin; i < end; ++i) {
+                const Tile strip = strips.at(i);
+                worker.finish(strip, worker.gather(strip, 0, 1));
+            }
+        });
+        return;
+    }
+
+    thread_local std::vector<std::byte> kept_between_calls;
+    const Index part_bytes = strips.width() * folder.partial_bytes;
+    kept_between_calls.resize(std::max<size_t>(kept_between_calls.size(), enough_tasks * part_bytes));
+    std::byte* const partials = kept_between_calls.data();
+
+    parallel_for(strips.count() * parts, cost / parts, [&](Index begin, Index end) {
+        Worker worker(loop, folder);
+        for (Index task = begin; task < end; ++task) {
+            const Tile strip = strips.at(task / parts);
+            std::copy_n(worker.gather(strip, task % parts, parts), strip.size() * folder.partial_bytes,
+                        partials + task * part_bytes);
+        }
+    });
+    Worker worker(loop, folder);
+    for (Index i = 0; i < strips.count(); ++i) {
+        const Tile strip = strips.at(i);
+        std::byte* const total = partials + i * parts * part_bytes;
+        for (Index part = 1; part < parts; ++part)
+            folder.merge(total, total + part * part_bytes, strip.size(), loop.constants().propagates_nan);
+        worker.finish(strip, total);
+    }
+}
+
+}  // namespace lamina::strided

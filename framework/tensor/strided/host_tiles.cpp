@@ -1,0 +1,145 @@
+#include <lamina/framework/tensor/strided/host_tiles.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+namespace lamina::strided {
+namespace {
+
+struct Side {
+    std::byte* data;
+    Index row_stride;
+    Index column_stride;
+};
+
+Side side_of(std::byte* start, const Tile& tile, size_t operand) {
+    return {start, tile.rows.strides[operand], tile.columns.strides[operand]};
+}
+
+Side side_of(TileBuffer& buffer, const Tile& tile) { return {buffer.bytes.data(), tile.columns.extent, 1}; }
+
+template <Index bytes>
+void copy_rectangle(Side from, Side to, Index rows, Index columns) {
+    // A loop over very few columns costs more than the copying.
+    if (columns * bytes < 32 && rows > columns) {
+        std::swap(rows, columns);
+        std::swap(from.row_stride, from.column_stride);
+        std::swap(to.row_stride, to.column_stride);
+    }
+    for (Index row = 0; row < rows; ++row) {
+        const std::byte* source = from.data + row * from.row_stride * bytes;
+        std::byte* target = to.data + row * to.row_stride * bytes;
+        if (from.column_stride == 1 && to.column_stride == 1) {
+            std::memmove(target, source, columns * bytes);
+        } else if (from.column_stride == 0 && to.column_stride == 1) {
+            std::array<std::byte, bytes> value{};
+            std::memcpy(value.data(), source, bytes);
+            for (Index i = 0; i < columns; ++i) std::memcpy(target + i * bytes, value.data(), bytes);
+        } else {
+#pragma GCC unroll 4
+            for (Index i = 0; i < columns; ++i)
+                std::memmove(target + i * to.column_stride * bytes, source + i * from.column_stride * bytes, bytes);
+        }
+    }
+}
+
+void copy_tile(const Side& from, const Side& to, const Tile& tile, Index element_bytes) {
+    constexpr std::array by_size{copy_rectangle<1>, copy_rectangle<2>, copy_rectangle<4>, copy_rectangle<8>};
+    by_size[std::countr_zero(static_cast<size_t>(element_bytes))](from, to, tile.rows.extent, tile.columns.extent);
+}
+
+/// Splits off the fastest digit of `index`, without the division where that is the only one.
+Index take_digit(Index& index, Index base) {
+    if (base == 1) return 0;
+    if (index < base) return std::exchange(index, 0);
+    return std::exchange(index, index / base) % base;
+}
+
+}  // namespace
+
+Tiling::Tiling(const Nest& nest, Index most_columns, Index most_elements)
+    : outer_(nest),
+      columns_(outer_.take_innermost()),
+      rows_(outer_.take_innermost()),
+      width_(std::clamp<Index>(columns_.extent, 1, most_columns)),
+      height_(std::max<Index>(std::min(rows_.extent, most_elements / width_), 1)),
+      across_(divide_up(columns_.extent, width_)),
+      down_(divide_up(rows_.extent, height_)),
+      count_(outer_.size() * down_ * across_) {}
+
+Tile Tiling::at(Index index, const Offsets& origin) const {
+    const Index column = take_digit(index, across_) * width_;
+    const Index row = take_digit(index, down_) * height_;
+    Tile tile{.rows = {std::min(height_, rows_.extent - row), rows_.strides},
+              .columns = {std::min(width_, columns_.extent - column), columns_.strides},
+              .offsets = origin,
+              .position = (index * rows_.extent + row) * columns_.extent + column};
+
+    const auto advance = [&](const Axis& axis, Index steps) {
+        for (size_t i = 0; i < max_operands; ++i) tile.offsets[i] += steps * axis.strides[i];
+    };
+    advance(columns_, column);
+    advance(rows_, row);
+    for (const Axis* axis = outer_.end(); axis != outer_.begin();) {
+        --axis;
+        advance(*axis, take_digit(index, axis->extent));
+    }
+    return tile;
+}
+
+TilePort::TilePort(const Loop& loop, size_t operand, DataType seen_as) : operand_(operand) {
+    if (operand >= loop.tensors().size()) return;
+    const DataType type = loop.type(operand);
+    data_ = loop.data(operand);
+    element_bytes_ = size_of(type);
+    if (type == seen_as) return;
+    widen_ = converter(type, seen_as);
+    narrow_ = converter(seen_as, type);
+}
+
+bool TilePort::is_dense(const Tile& tile) const {
+    return (tile.columns.extent == 1 || tile.columns.strides[operand_] == 1) &&
+           (tile.rows.extent == 1 || tile.rows.strides[operand_] == tile.columns.extent);
+}
+
+const void* TilePort::read(const Tile& tile) {
+    if (!data_) return nullptr;
+    const std::array place{tile.offsets[operand_], tile.rows.extent, tile.rows.strides[operand_], tile.columns.extent,
+                           tile.columns.strides[operand_]};
+    if (std::exchange(held_place_, place) == place) return held_;
+
+    held_ = start_of(tile);
+    if (!is_dense(tile)) {
+        copy_tile(side_of(start_of(tile), tile, operand_), side_of(gathered_, tile), tile, element_bytes_);
+        held_ = &gathered_;
+    }
+    if (widen_) widen_(std::exchange(held_, &converted_), &converted_, tile.size(), 1);
+    return held_;
+}
+
+void* TilePort::room_for(const Tile& tile) {
+    if (narrow_) return &converted_;
+    return is_dense(tile) ? start_of(tile) : gathered_.bytes.data();
+}
+
+void TilePort::write(const Tile& tile, const void* values) {
+    std::byte* const dense = is_dense(tile) ? start_of(tile) : gathered_.bytes.data();
+    if (narrow_)
+        narrow_(values, dense, tile.size(), 1);
+    else if (values != dense)
+        std::memmove(dense, values, tile.size() * element_bytes_);
+    if (!is_dense(tile))
+        copy_tile(side_of(gathered_, tile), side_of(start_of(tile), tile, operand_), tile, element_bytes_);
+}
+
+void move_tile(const Loop& loop, const Tile& tile) {
+    const Index bytes = size_of(loop.type(0));
+    const auto side = [&](size_t operand) {
+        return side_of(loop.data(operand) + tile.offsets[operand] * bytes, tile, operand);
+    };
+    copy_tile(side(1), side(0), tile, bytes);
+}
+
+}  // namespace lamina::strided

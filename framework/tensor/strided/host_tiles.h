@@ -1,0 +1,84 @@
+#pragma once
+
+// The CPU takes a loop in tiles that fit its nearest cache. Operands are gathered and converted tile by tile, so each
+// formula is a plain vectorised loop, compiled once for each arithmetic type.
+
+#include <lamina/framework/tensor/convert.h>
+#include <lamina/framework/tensor/strided/loop.h>
+
+namespace lamina::strided {
+
+inline constexpr Index tile_size = 1024;
+
+/// A rectangle of a nest's two innermost axes.
+struct Tile {
+    Axis rows;
+    Axis columns;
+    Offsets offsets;
+    Index position;  ///< Of its first element, in row-major order.
+
+    [[nodiscard]] Index size() const { return rows.extent * columns.extent; }
+};
+
+class Tiling {
+public:
+    /// Into tiles of at most `most_columns`, and of as many rows as make at most `most_elements`.
+    Tiling(const Nest& nest, Index most_columns, Index most_elements);
+
+    [[nodiscard]] Index count() const { return count_; }
+    [[nodiscard]] Index width() const { return width_; }
+    [[nodiscard]] Index area() const { return height_ * width_; }
+    [[nodiscard]] Tile at(Index index, const Offsets& origin = {}) const;
+
+private:
+    Nest outer_;
+    Axis columns_;
+    Axis rows_;
+    Index width_;
+    Index height_;
+    Index across_;
+    Index down_;
+    Index count_;
+};
+
+/// Room for a tile of any type.
+struct alignas(64) TileBuffer {
+    std::array<std::byte, tile_size * sizeof(double)> bytes;
+};
+
+/// One thread's access to one operand, as dense tiles of another type.
+class TilePort {
+public:
+    TilePort(const Loop& loop, size_t operand, DataType seen_as);
+
+    /// Valid until the next call.
+    const void* read(const Tile& tile);
+
+    /// Where to put the values for `write`: the tensor itself, if they need no conversion or scattering.
+    void* room_for(const Tile& tile);
+    void write(const Tile& tile, const void* values);
+
+private:
+    [[nodiscard]] std::byte* start_of(const Tile& tile) const {
+        return data_ + tile.offsets[operand_] * element_bytes_;
+    }
+    [[nodiscard]] bool is_dense(const Tile& tile) const;
+
+    size_t operand_;
+    std::byte* data_ = nullptr;
+    Index element_bytes_ = 0;
+    Converter widen_ = nullptr;
+    Converter narrow_ = nullptr;
+
+    // A broadcast input gives the same tile again and again.
+    const void* held_ = nullptr;
+    std::array<Index, 5> held_place_{};
+
+    TileBuffer gathered_;
+    TileBuffer converted_;
+};
+
+/// Copies a tile from a loop's input to its output, bit for bit.
+void move_tile(const Loop& loop, const Tile& tile);
+
+}  // namespace lamina::strided
