@@ -1,6 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/spelling.h>
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/idx.h>
 #include <lamina/serialization/labels_file.h>
@@ -18,6 +18,7 @@ namespace {
 struct Arrays {
     std::vector<Tensor> inputs;
     std::optional<Tensor> targets{};
+    NamedTensors output_targets{};
     Path targets_file{};
 };
 
@@ -48,7 +49,16 @@ Archive open_safetensors(const Path& path) {
     return archive;
 }
 
-Arrays read_archive(const Path& path, Archive archive, const Graph& graph, Targets targets) {
+/// The outputs that the model has a loss for, if it names them.
+Names outputs_with_losses(const Model& model) {
+    Names outputs;
+    for (const OutputLoss& loss : model.training ? model.training->loss : Losses())
+        if (!loss.output.empty()) outputs.push_back(loss.output);
+    return outputs;
+}
+
+Arrays read_archive(const Path& path, Archive archive, const Model& model, Targets targets) {
+    const Graph& graph = model.network.graph();
     const std::string contents = archive.contents();
     Arrays arrays;
     for (const Graph::Input& input : graph.inputs()) {
@@ -61,10 +71,22 @@ Arrays read_archive(const Path& path, Archive archive, const Graph& graph, Targe
         std::erase(archive.names, name);  // An input named "y" is not also the target.
     }
 
+    if (targets == Targets::Ignored) return arrays;
+    arrays.targets_file = path;
+
+    const Names outputs = outputs_with_losses(model);
+    for (const std::string& output : outputs) {
+        if (archive.holds(output))
+            arrays.output_targets.push_back({output, archive.read(output)});
+        else if (outputs.size() > 1 && targets == Targets::Required)
+            fail("{}: the targets of each output must be in an array of its name, such as '{}', and the file holds {}",
+                 path.string(), output, contents);
+    }
+    if (outputs.size() > 1 || !arrays.output_targets.empty()) return arrays;
+
     const std::string target = archive.allows_x_and_y && !archive.holds("target") ? "y" : "target";
-    if (targets != Targets::Ignored && archive.holds(target)) {
+    if (archive.holds(target)) {
         arrays.targets = archive.read(target);
-        arrays.targets_file = path;
     } else if (targets == Targets::Required) {
         fail("{}: the targets must be in an array named 'target'{}, and the file holds {}", path.string(),
              archive.allows_x_and_y ? " or 'y'" : "", contents);
@@ -91,17 +113,23 @@ Arrays read_pair(const Path& path, const Graph& graph, Targets targets) {
     return arrays;
 }
 
-Arrays read_arrays(const Path& path, const Graph& graph, Targets targets) {
+Arrays read_arrays(const Path& path, const Model& model, Targets targets) {
     if (std::error_code unknown; std::filesystem::is_directory(path, unknown))
         fail("{}: this is a folder; name an IDX images file, or a .npy, .npz or .safetensors file", path.string());
-    if (extension_of(path) == ".safetensors") return read_archive(path, open_safetensors(path), graph, targets);
-    if (extension_of(path) == ".npz") return read_archive(path, open_npz(path), graph, targets);
-    return read_pair(path, graph, targets);
+    if (extension_of(path) == ".safetensors") return read_archive(path, open_safetensors(path), model, targets);
+    if (extension_of(path) == ".npz") return read_archive(path, open_npz(path), model, targets);
+    if (outputs_with_losses(model).size() <= 1) return read_pair(path, model.network.graph(), targets);
+    if (targets == Targets::Required)
+        fail("{}: the model has several losses; give their targets by name in a .npz or .safetensors file",
+             path.string());
+    return read_pair(path, model.network.graph(), Targets::Ignored);
 }
 
-Arrays read_arrays(const Path& path, const Graph& graph, const DataOptions& options) {
-    if (options.labels.empty() || options.targets == Targets::Ignored) return read_arrays(path, graph, options.targets);
-    Arrays arrays = read_arrays(path, graph, Targets::Ignored);
+Arrays read_arrays(const Path& path, const Model& model, const DataOptions& options) {
+    if (options.labels.empty() || options.targets == Targets::Ignored) return read_arrays(path, model, options.targets);
+    if (outputs_with_losses(model).size() > 1)
+        fail("{}: the model has several losses; give their targets by name in the data file", options.labels.string());
+    Arrays arrays = read_arrays(path, model, Targets::Ignored);
     arrays.targets = read_array(options.labels);
     arrays.targets_file = options.labels;
     return arrays;
@@ -113,7 +141,7 @@ bool scales_bytes(const Path& path) { return extension_of(path) != ".safetensors
 Dataset read_dataset(const Path& path, const Model& model, const DataOptions& options) {
     const Graph& graph = model.network.graph();
     const Preprocessing preprocessing = model.preprocessing.value_or(Preprocessing::defaults(graph));
-    const Arrays arrays = read_arrays(path, graph, options);
+    const Arrays arrays = read_arrays(path, model, options);
 
     Dataset data;
     for (size_t input = 0; input < arrays.inputs.size(); ++input) {
@@ -123,9 +151,10 @@ Dataset read_dataset(const Path& path, const Model& model, const DataOptions& op
     }
     within(path.string(), [&] { data.check(model.network); });
     if (arrays.targets) data.targets = *arrays.targets;
-    if (arrays.targets && model.training) {
-        const Loss loss(model.training->loss, model.network);
-        within(arrays.targets_file.string(), [&] { loss.check(data.targets, data.size()); });
+    data.output_targets = arrays.output_targets;
+    if ((arrays.targets || !arrays.output_targets.empty()) && model.training) {
+        const Criterion criterion(model.training->loss, model.network);
+        within(arrays.targets_file.string(), [&] { data.check_targets(criterion); });
     }
     return data;
 }

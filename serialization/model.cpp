@@ -25,7 +25,8 @@ constexpr Index max_description_bytes = Index{16} << 20U;
 
 void check_classes(const std::vector<std::string>& classes, const Network& network) {
     const Index scores = network.output_shape().back();
-    if (!classes.empty() && std::ssize(classes) != scores)
+    const bool is_binary = scores == 1 && classes.size() == 2;
+    if (!classes.empty() && std::ssize(classes) != scores && !is_binary)
         fail("there are {} names, but the output scores {} classes; give one name for each", classes.size(), scores);
     std::set<std::string_view> seen;
     for (const std::string& name : classes) {

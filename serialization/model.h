@@ -16,8 +16,8 @@ struct Model {
     Network network;
     std::optional<TrainingOptions> training{};
     std::optional<Preprocessing> preprocessing{};  ///< Absent until `load_dataset` fits it.
-    std::vector<std::string> classes{};            ///< A name for each score of the output, or none.
-    bool has_weights = false;                      ///< Whether the weights came from a file.
+    std::vector<std::string> classes{};  ///< A name for each score of the first output, two for a lone one, or none.
+    bool has_weights = false;            ///< Whether the weights came from a file.
 };
 
 /// Reads a JSON description, whose weights are then drawn from its training seed, or a trained model.

@@ -1,8 +1,9 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/predictions.h>
+#include <lamina/serialization/safetensors.h>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -32,6 +33,11 @@ std::string text_cell(std::string text) {
     return quoted + '"';
 }
 
+/// The shortest digits that read back to the same value, with a point under any locale.
+std::string number_cell(double value, bool is_double) {
+    return is_double ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+}
+
 void softmax(std::span<double> scores) {
     const double largest = std::ranges::max(scores);
     double sum = 0;
@@ -42,10 +48,22 @@ void softmax(std::span<double> scores) {
     for (double& score : scores) score /= sum;
 }
 
+/// What the loss of the first output takes as targets.
+Loss::Target target_of(const Model& model) {
+    if (!model.training) return Loss::Target::Values;
+    const Criterion criterion(model.training->loss, model.network);
+    return criterion.loss_of(0) ? criterion.loss_of(0)->target() : Loss::Target::Values;
+}
+
+/// Whether each value of the output is a choice between two classes.
+bool is_binary(const Model& model) {
+    return target_of(model) == Loss::Target::Probabilities ||
+           (model.classes.size() == 2 && model.network.output_shape().back() == 1);
+}
+
 /// The class names, which are numbers unless the model has its own. None if it predicts values.
 Cells classes_of(const Model& model) {
-    const bool classifies =
-        ends_in_softmax(model.network) || (model.training && Loss(model.training->loss, model.network).classifies());
+    const bool classifies = ends_in("softmax", model.network) || target_of(model) == Loss::Target::Classes;
     Cells classes = model.classes;
     while (classifies && std::ssize(classes) < model.network.output_shape().back())
         classes.push_back(std::to_string(classes.size()));
@@ -57,7 +75,7 @@ class Columns {
 public:
     Columns(const Model& model, const TensorView& outputs)
         : classes_(classes_of(model)),
-          needs_softmax_(!ends_in_softmax(model.network)),
+          needs_softmax_(!ends_in("softmax", model.network)),
           is_double_(outputs.type == DataType::F64),
           predictions_(static_cast<size_t>(outputs.shape.without_first().size()) /
                        std::max<size_t>(classes_.size(), 1)) {}
@@ -79,9 +97,7 @@ public:
             cells.push_back(best_class(scores));
             if (needs_softmax_) softmax(scores);
         }
-        // The shortest digits that read back to the same value, with a point under any locale.
-        for (const double value : values)
-            cells.push_back(is_double_ ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value)));
+        for (const double value : values) cells.push_back(number_cell(value, is_double_));
         return cells;
     }
 
@@ -101,9 +117,46 @@ private:
     size_t predictions_;
 };
 
-void write_csv(const ByteWriter& file, const Model& model, const TensorView& outputs) {
+/// The columns for outputs that each choose between two classes: the choices, then the second class's probabilities.
+class BinaryColumns {
+public:
+    BinaryColumns(const Model& model, const TensorView& outputs)
+        : classes_(outputs.columns() == 1 && model.classes.size() == 2 ? model.classes : Cells{"0", "1"}),
+          needs_sigmoid_(!ends_in("sigmoid", model.network)),
+          is_double_(outputs.type == DataType::F64) {
+        const Index count = outputs.shape.without_first().size();
+        const bool are_named = count == outputs.columns() && count == std::ssize(model.classes);
+        for (Index i = 0; i < count; ++i)
+            suffixes_.push_back(count == 1 ? "" : '_' + (are_named ? model.classes[i] : std::to_string(i)));
+    }
+
+    [[nodiscard]] Cells header() const {
+        Cells cells;
+        for (const char* name : {"prediction", "probability"})
+            for (const std::string& suffix : suffixes_) cells.push_back(text_cell(name + suffix));
+        return cells;
+    }
+
+    [[nodiscard]] Cells row(std::vector<double> values) const {
+        Cells cells;
+        for (double& value : values) {
+            if (needs_sigmoid_) value = 1 / (1 + std::exp(-value));
+            cells.push_back(std::isnan(value) ? "" : text_cell(classes_[value > 0.5 ? 1 : 0]));
+        }
+        for (const double value : values) cells.push_back(number_cell(value, is_double_));
+        return cells;
+    }
+
+private:
+    Cells classes_;
+    Cells suffixes_;
+    bool needs_sigmoid_;
+    bool is_double_;
+};
+
+template <class Table>
+void write_csv(const ByteWriter& file, const Table& columns, const TensorView& outputs) {
     constexpr size_t buffer_bytes = 65'536;
-    const Columns columns(model, outputs);
     std::string lines = fmt::format("{}\n", fmt::join(columns.header(), ","));
     for (Index sample = 0; sample < outputs.shape[0]; ++sample) {
         lines += fmt::format("{}\n", fmt::join(columns.row(outputs.slice(sample, 1).to_vector<double>()), ","));
@@ -113,8 +166,8 @@ void write_csv(const ByteWriter& file, const Model& model, const TensorView& out
 }
 
 void check_extension(const Path& path) {
-    if (extension_of(path) != ".npy" && extension_of(path) != ".csv" && !is_stream(path))
-        fail("{}: predictions go to a .npy or a .csv file; use one of those extensions", path.string());
+    if (extension_of(path) != ".npy" && extension_of(path) != ".csv" && !holds_every_output(path) && !is_stream(path))
+        fail("{}: predictions go to a .safetensors, a .npy or a .csv file; use one of those extensions", path.string());
 }
 
 }  // namespace
@@ -127,20 +180,32 @@ void write_predictions(const Path& path, const Model& model, const TensorView& o
     }
     if (outputs.shape != model.network.output_shape().batched(outputs.shape[0]))
         fail("{}: values of shape {} are not this model's outputs", path.string(), to_string(outputs.shape));
-    write_atomically(path, [&](const ByteWriter& file) { write_csv(file, model, outputs); });
+    if (holds_every_output(path)) {
+        const Tensor borrowed(outputs, nullptr);
+        write_safetensors(path, {.tensors = {{model.network.graph().outputs().front(), borrowed}}});
+        return;
+    }
+    write_atomically(path, [&](const ByteWriter& file) {
+        if (is_binary(model))
+            write_csv(file, BinaryColumns(model, outputs), outputs);
+        else
+            write_csv(file, Columns(model, outputs), outputs);
+    });
 }
+
+bool holds_every_output(const Path& path) { return extension_of(path) == ".safetensors"; }
 
 void check_predictions_path(const Path& path) {
     check_writable(path);
     check_extension(path);
 }
 
-bool ends_in_softmax(const Network& network) {
+bool ends_in(std::string_view activation, const Network& network, size_t output) {
     const Graph& graph = network.graph();
-    const auto last = std::ranges::find(graph.layers(), graph.outputs().front(), &LayerDefinition::name);
+    const auto last = std::ranges::find(graph.layers(), graph.outputs().at(output), &LayerDefinition::name);
     if (last == graph.layers().end()) return false;
-    if (!last->activation.empty() && last->activation != "identity") return last->activation == "softmax";
-    return last->settings.type() == "activation" && last->settings.to_JSON().at("function") == "softmax";
+    if (!last->activation.empty() && last->activation != "identity") return last->activation == activation;
+    return last->settings.type() == "activation" && last->settings.to_JSON().at("function") == std::string(activation);
 }
 
 }  // namespace lamina

@@ -70,29 +70,56 @@ __global__ void softmax_backward(const T* y, const T* dy, T* dx, unsigned rows, 
         [&](unsigned column) { dx[team.at(column)] = static_cast<T>(read(y, column) * (read(dy, column) - mean)); });
 }
 
+/// A row's target, times the classes' weights. Those are null if they are all 1.
+struct WeightedTarget {
+    // Labels that were handed over in device memory have not been checked; a wrong one makes the loss NaN.
+    float weight(unsigned column) const {
+        return column >= columns ? nanf("") : class_weights ? class_weights[column] : 1;
+    }
+    float on_label(unsigned label) const { return (1 - smoothing) * weight(label); }
+    float smoothed(unsigned column) const { return smoothing / columns * weight(column); }
+
+    const float* class_weights;
+    float smoothing;
+    unsigned columns;
+};
+
 template <class T, int width>
-__global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, unsigned rows,
-                                      unsigned columns) {
+__global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, float* weights,
+                                      unsigned rows, unsigned columns, const float* class_weights, float smoothing) {
     const RowTeam<width> team(rows, columns);
     const SoftmaxRow<T, width> softmax(team, logits);
+    const WeightedTarget target{class_weights, smoothing, columns};
     const unsigned predicted = team.reduce(
         columns, [&](unsigned column) { return softmax.logit(column) == softmax.largest ? column : columns; },
         [](unsigned a, unsigned b) { return min(a, b); });
+
+    const float log_total = logf(softmax.total);
+    const auto surprise = [&](unsigned column) { return log_total + (softmax.largest - softmax.logit(column)); };
+    const float smoothed =
+        smoothing > 0 ? team.sum([&](unsigned column) { return target.smoothed(column) * surprise(column); }) : 0;
     if (!team.leads()) return;
 
-    // Labels that were handed over in device memory have not been checked; a wrong one makes the loss NaN.
     const unsigned label = labels[team.row];
-    terms[team.row] = label < columns ? logf(softmax.total) + (softmax.largest - softmax.logit(label)) : nanf("");
+    terms[team.row] = target.on_label(label) * surprise(min(label, columns - 1)) + smoothed;
     hits[team.row] = predicted == label ? 1 : 0;
+    if (weights) weights[team.row] = target.weight(label);
 }
 
 template <class T, int width>
 __global__ void cross_entropy_backward(const T* logits, const int* labels, const float* term_deltas, T* dx,
-                                       unsigned rows, unsigned columns) {
+                                       unsigned rows, unsigned columns, const float* class_weights, float smoothing) {
     const RowTeam<width> team(rows, columns);
     const SoftmaxRow<T, width> softmax(team, logits);
+    const WeightedTarget target{class_weights, smoothing, columns};
+    const float all_smoothed = smoothing > 0 ? team.sum([&](unsigned column) { return target.smoothed(column); }) : 0;
+    if (team.row >= rows) return;
+
+    const unsigned label = labels[team.row];
+    const float on_label = target.on_label(label);
     team.for_each_column([&](unsigned column) {
-        const float target = column == static_cast<unsigned>(labels[team.row]) ? 1 : 0;
-        dx[team.at(column)] = static_cast<T>((softmax.probability(column) - target) * term_deltas[team.row]);
+        const float wanted = (column == label ? on_label : 0) + (smoothing > 0 ? target.smoothed(column) : 0);
+        const float slope = softmax.probability(column) * (on_label + all_smoothed) - wanted;
+        dx[team.at(column)] = static_cast<T>(slope * term_deltas[team.row]);
     });
 }

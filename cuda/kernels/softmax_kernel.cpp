@@ -13,7 +13,7 @@ namespace {
 
 /// Launches one of the kernels of softmax.cuh on the rows of the first tensor that it reads.
 void add_row_step(PlanBuilder& plan, const Node& node, std::string_view direction, std::vector<TensorRef> reads,
-                  std::vector<TensorRef> writes) {
+                  std::vector<TensorRef> writes, const std::vector<Argument>& settings = {}) {
     constexpr size_t warp = 32;
     const TensorView& matrix = *reads.front();
     const auto width = static_cast<Index>(std::min(warp, std::bit_ceil(static_cast<size_t>(matrix.columns()))));
@@ -24,6 +24,7 @@ void add_row_step(PlanBuilder& plan, const Node& node, std::string_view directio
         .arguments = {reads.begin(), reads.end()}};
     launch.arguments.insert(launch.arguments.end(), writes.begin(), writes.end());
     launch.arguments.insert(launch.arguments.end(), {narrow(matrix.rows()), narrow(matrix.columns())});
+    launch.arguments.insert(launch.arguments.end(), settings.begin(), settings.end());
     plan.add({.kernel = std::string(node.op->type()),
               .reads = std::move(reads),
               .writes = std::move(writes),
@@ -46,16 +47,28 @@ public:
 
 class CrossEntropyKernel final : public Kernel {
 public:
-    using Kernel::Kernel;
+    explicit CrossEntropyKernel(const Match& match) : Kernel(match) {
+        const auto& op = node().as<CrossEntropyOp>();
+        if (const std::vector<double>& weights = op.class_weights(); !weights.empty())
+            class_weights_ =
+                Tensor::copy_of(TensorView::of(weights.data(), {std::ssize(weights)}), DataType::F32, Device::Cuda);
+        settings_ = {class_weights_.data, static_cast<float>(op.smoothing())};
+    }
 
     void plan_forward(PlanBuilder& plan) override {
-        add_row_step(plan, node(), "forward", node().inputs, node().outputs);
+        std::vector<TensorRef> outputs = node().outputs;
+        if (class_weights_.empty()) outputs.push_back(nullptr);
+        add_row_step(plan, node(), "forward", node().inputs, outputs, settings_);
     }
 
     void plan_backward(PlanBuilder& plan) override {
         add_row_step(plan, node(), "backward", {node().inputs[0], node().inputs[1], plan.delta(node().output())},
-                     {plan.new_delta(node().input())});
+                     {plan.new_delta(node().input())}, settings_);
     }
+
+private:
+    Tensor class_weights_;
+    std::vector<Argument> settings_;
 };
 
 }  // namespace

@@ -62,7 +62,7 @@ public:
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef delta = plan.delta(node().output());
-        gradient(node(), delta).add_to(plan, "cuDNN bias");
+        if (!node().op->is_frozen()) gradient(node(), delta).add_to(plan, "cuDNN bias");
         plan.pass_delta(node().input(), delta);
     }
 

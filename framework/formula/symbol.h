@@ -111,4 +111,7 @@ inline Symbol where(const Comparison& test, const Symbol& then, const Symbol& ot
     return Symbol::apply(test.operation, {test.left, test.right, then, otherwise});
 }
 
+/// -1, 0 or 1.
+inline Symbol sign_of(const Symbol& x) { return where(x > 0, 1, where(x < 0, -1, 0)); }
+
 }  // namespace lamina

@@ -12,6 +12,7 @@ void placement_fields(Fields& fields, LayerDefinition& layer) {
     fields.optional("activation", layer.activation);
     fields.optional("name", layer.name);
     fields.optional("from", layer.from);
+    fields.optional("frozen", layer.frozen);
 }
 
 std::vector<size_t> consecutive(size_t first, size_t count) {
@@ -41,6 +42,7 @@ Json LayerDefinition::to_JSON() const {
     Fields fields = Fields::writing(json);
     LayerDefinition layer = *this;
     placement_fields(fields, layer);
+    if (!frozen) json.erase("frozen");
     return json;
 }
 
@@ -60,6 +62,7 @@ Layer::Layer(const LayerDefinition& definition, std::vector<Shape> input_shapes)
 
 void Layer::host(std::unique_ptr<Operator> op) {
     const bool is_first = operators_.empty();
+    if (definition_ && definition_->frozen) op->freeze();
     op->set_input_shapes(is_first ? input_shapes_ : std::vector{output_shape()});
     require_indexable(op->output_specs());
     require_indexable(op->parameter_specs());

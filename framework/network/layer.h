@@ -16,6 +16,7 @@ struct LayerDefinition {
     std::string activation;  ///< Applied last; empty for none.
     std::string name;
     Names from;
+    bool frozen = false;  ///< Training leaves its parameters and state as they are.
 
     template <SettingsFor<Layer> Settings>
     LayerDefinition(const Settings& layer) : settings(layer) {
@@ -27,6 +28,12 @@ struct LayerDefinition {
     static LayerDefinition from_JSON(const Json& json, const std::string& path = {});
     [[nodiscard]] Json to_JSON() const;
 };
+
+/// Such as `frozen(Dense{.units = 10})`.
+inline LayerDefinition frozen(LayerDefinition layer) {
+    layer.frozen = true;
+    return layer;
+}
 
 /// Makes the operator that a layer's `activation` names.
 struct ActivationFactory {

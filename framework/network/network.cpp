@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace lamina {
@@ -68,6 +69,23 @@ Network Network::to(const Execution& execution) const {
     return network;
 }
 
+Network Network::with_frozen(const Names& layers) const {
+    for (const std::string& name : layers)
+        if (graph_.value_index(name) < graph_.inputs().size()) fail("'{}' is an input; only layers are frozen", name);
+
+    Graph graph;
+    for (const Graph::Input& input : graph_.inputs()) graph.input(input.name, input.shape);
+    for (LayerDefinition layer : graph_.layers()) {
+        layer.frozen = std::ranges::find(layers, layer.name) != layers.end();
+        graph.add(std::move(layer));
+    }
+    graph.set_outputs(graph_.outputs());
+
+    Network network(std::move(graph), execution_);
+    network.set_weights(get_weights());
+    return network;
+}
+
 void Network::initialize(std::uint64_t seed) {
     store_.wait_for_users();
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
@@ -90,6 +108,13 @@ Shape Network::output_shape(size_t output) const {
 Index Network::parameter_count() const {
     Index count = 0;
     for (const Layer& layer : layers_) count += layer.parameter_count();
+    return count;
+}
+
+Index Network::trainable_count() const {
+    Index count = 0;
+    for (size_t i = 0; i < layers_.size(); ++i)
+        if (!graph_.layers()[i].frozen) count += layers_[i].parameter_count();
     return count;
 }
 

@@ -25,6 +25,9 @@ public:
     /// A copy, weights included, that computes elsewhere or otherwise.
     [[nodiscard]] Network to(const Execution& execution) const;
 
+    /// A copy, weights included, in which these layers are frozen and no others.
+    [[nodiscard]] Network with_frozen(const Names& layers) const;
+
     /// Draws new parameters and resets the state. A seed gives the same weights on every device.
     void initialize(std::uint64_t seed);
 
@@ -44,6 +47,9 @@ public:
     [[nodiscard]] Shape output_shape(size_t output = 0) const;
     [[nodiscard]] size_t output_count() const { return graph_.outputs().size(); }
     [[nodiscard]] Index parameter_count() const;
+
+    /// Those of the layers that are not frozen.
+    [[nodiscard]] Index trainable_count() const;
 
     [[nodiscard]] ParameterStore& store() { return store_; }
     [[nodiscard]] const ParameterStore& store() const { return store_; }

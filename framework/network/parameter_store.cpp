@@ -80,15 +80,15 @@ ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution
 }
 
 void ParameterStore::lay_out(const Execution& execution) {
-    std::vector<DataType> types;
+    std::vector<std::pair<DataType, bool>> kinds;  // Each group's type, and whether it is frozen.
     std::vector<Index> sizes;
     Index state_size = 0;
     for (Entry& entry : entries_) {
         if (!entry.is_state) {
-            const DataType type = resolve(entry.spec.type, execution.precision);
-            entry.group = static_cast<size_t>(std::ranges::find(types, type) - types.begin());
-            if (entry.group == types.size()) types.push_back(type);
-            sizes.resize(types.size());
+            const std::pair kind{resolve(entry.spec.type, execution.precision), entry.op->is_frozen()};
+            entry.group = static_cast<size_t>(std::ranges::find(kinds, kind) - kinds.begin());
+            if (entry.group == kinds.size()) kinds.push_back(kind);
+            sizes.resize(kinds.size());
         }
         Index& size = entry.is_state ? state_size : sizes[entry.group];
         entry.offset = size;
@@ -98,9 +98,11 @@ void ParameterStore::lay_out(const Execution& execution) {
 
     const DataType wide = resolve(Element::Wide, execution.precision);
     states_ = Tensor::zeros({state_size}, wide, execution.device);
-    for (size_t i = 0; i < types.size(); ++i) {
+    for (size_t i = 0; i < kinds.size(); ++i) {
+        const auto [type, is_frozen] = kinds[i];
         const Tensor master = Tensor::zeros({sizes[i]}, wide, execution.device);
-        groups_.push_back({master, types[i] == wide ? master : Tensor::zeros({sizes[i]}, types[i], execution.device)});
+        groups_.push_back(
+            {master, type == wide ? master : Tensor::zeros({sizes[i]}, type, execution.device), is_frozen});
     }
 }
 
@@ -127,8 +129,8 @@ void ParameterStore::link_parameters_and_states() {
 std::vector<Tensor> ParameterStore::make_gradients() const {
     std::vector<Tensor> gradients;
     gradients.reserve(groups_.size());
-    for (const auto& [master, working] : groups_)
-        gradients.push_back(Tensor::zeros(working.shape, working.type, working.device));
+    for (const Group& group : groups_)
+        gradients.push_back(Tensor::zeros(group.working.shape, group.working.type, group.working.device));
     return gradients;
 }
 
@@ -155,7 +157,8 @@ NamedTensors ParameterStore::get_weights() const {
 NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients) const {
     NamedTensors named;
     for (const Entry& entry : entries_)
-        if (!entry.is_state) named.push_back(as_saved(entry, gradients[entry.group], states_.type));
+        if (!entry.is_state && !entry.op->is_frozen())
+            named.push_back(as_saved(entry, gradients[entry.group], states_.type));
     return named;
 }
 
@@ -173,8 +176,8 @@ void ParameterStore::set_weights(const NamedTensors& weights) {
 
 Index ParameterStore::bytes() const {
     Index total = states_.bytes();
-    for (const auto& [master, working] : groups_)
-        total += master.bytes() + (working.data == master.data ? 0 : working.bytes());
+    for (const Group& group : groups_)
+        total += group.master.bytes() + (group.working.data == group.master.data ? 0 : group.working.bytes());
     return total;
 }
 

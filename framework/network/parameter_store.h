@@ -13,10 +13,12 @@ class Context;
 /// The flat buffers that hold a network's parameters and state, and the operators' links into them.
 class ParameterStore {
 public:
-    /// The parameters that kernels read in one type. An update is one pass over a group.
+    /// The parameters that kernels read in one type, and that all learn or are all frozen. An update is one pass over a
+    /// group.
     struct Group {
         Tensor master;   ///< Of the wide type.
         Tensor working;  ///< What kernels read: the master itself, or a rounded copy.
+        bool frozen = false;
     };
 
     /// A parameter or a state.
@@ -35,7 +37,8 @@ public:
     [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
     [[nodiscard]] Index bytes() const;
 
-    /// Zeroed buffers laid out like the groups' working copies.
+    /// Zeroed buffers laid out like the groups' working copies. A frozen group's is there for kernels that write it
+    /// regardless.
     [[nodiscard]] std::vector<Tensor> make_gradients() const;
 
     /// Points the operators at buffers from `make_gradients`. Costs nothing if they point there already.
@@ -43,6 +46,8 @@ public:
 
     [[nodiscard]] NamedTensors get_weights() const;
     void set_weights(const NamedTensors& weights);
+
+    /// Of the parameters that learn.
     [[nodiscard]] NamedTensors get_gradients(const std::vector<Tensor>& gradients) const;
 
     // A GPU works asynchronously. So readers wait for the context that last wrote the weights, and writers for all.

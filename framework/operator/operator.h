@@ -51,6 +51,10 @@ public:
     /// Whether training draws random numbers here, so that each step must advance the workspace's counter.
     [[nodiscard]] virtual bool is_random() const { return false; }
 
+    /// Nothing applies a frozen operator's gradients, so it and its kernels may skip them. It must keep its state.
+    [[nodiscard]] bool is_frozen() const { return frozen_; }
+    void freeze() { frozen_ = true; }
+
     /// `working` are the copies that kernels read, where the precision rounds them.
     void link_parameters(std::vector<TensorView> views, std::vector<TensorView> working = {});
     void link_gradients(const std::vector<TensorView>& views);
@@ -112,6 +116,7 @@ private:
     std::vector<TensorView> working_parameters_;
     std::vector<TensorView> gradients_;
     std::vector<TensorView> states_;
+    bool frozen_ = false;
 };
 
 }  // namespace lamina

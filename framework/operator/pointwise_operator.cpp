@@ -48,7 +48,7 @@ void PointwiseOperator::back_propagate(ForwardPropagation& forward, BackPropagat
     const TensorView& delta = get_output_delta(backward, layer);
     Operands x = operands_in(forward, layer, true);
     x.delta = Symbol::element(&delta);
-    evaluate(delta, [&](Sweep& sweep) { sum_gradients(x, sweep); });
+    if (needs_gradients()) evaluate(delta, [&](Sweep& sweep) { sum_gradients(x, sweep); });
     evaluate(delta, [&](Sweep& sweep) {
         for (size_t i = 0; i < x.inputs.size(); ++i)
             if (const TensorView& wanted = get_input_delta(backward, layer, i); !wanted.empty())

@@ -37,6 +37,9 @@ public:
     [[nodiscard]] virtual bool measures() const { return false; }
     virtual void measure(const Operands& /*x*/, Sweep& /*sweep*/) const {}
 
+    /// Whether anything reads what `sum_gradients` stores.
+    [[nodiscard]] bool needs_gradients() const { return !is_frozen() || measures(); }
+
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const final;
     void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const final;
 

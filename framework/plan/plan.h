@@ -13,7 +13,7 @@ class Feed;
 struct PlanRequest {
     Index batch_size = 0;
     const Feed* feed = nullptr;  ///< Where batches come from; null when the caller supplies them.
-    const Loss* loss = nullptr;
+    const Criterion* loss = nullptr;
     BackPropagation* backward = nullptr;  ///< Makes it a training plan.
 
     bool on_callers_tensors = false;  ///< Lets `borrow` point the ports at them.
@@ -30,8 +30,9 @@ public:
     struct Ports {
         std::vector<TensorRef> inputs;
         std::vector<TensorRef> outputs;
-        TensorRef targets = nullptr;
-        std::vector<TensorRef> output_deltas;
+        std::vector<TensorRef> targets;  ///< For each loss, like `loss_terms`.
+        std::vector<TensorRef> loss_terms;
+        std::vector<TensorRef> output_deltas;  ///< Of the outputs without a loss; of the terms with one by sample.
         std::vector<TensorRef> input_deltas;
     };
 
@@ -74,7 +75,7 @@ private:
     Ports ports_;
     std::vector<std::unique_ptr<Kernel>> kernels_;
 
-    // By layer, with the loss as one more.
+    // By layer, with each loss as one more.
     std::vector<std::vector<TensorRef>> slots_;
     std::vector<std::vector<TensorRef>> delta_slots_;
 

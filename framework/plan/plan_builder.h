@@ -60,6 +60,9 @@ public:
     void note_read(TensorRef tensor) { read_.insert(tensor); }
     void require_delta(TensorRef tensor) { needing_deltas_.insert(tensor); }
 
+    /// Whether any reader has given the tensor a term. None has if it leads to no loss.
+    [[nodiscard]] bool has_delta(TensorRef tensor) const { return delta_terms_.contains(tensor); }
+
     /// Labels the steps that follow.
     void enter(Phase phase, std::vector<std::string> layers = {});
 

@@ -1,15 +1,27 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/operator_kernel.h>
 #include <lamina/framework/plan/planner.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/training/loss_scaler.h>
 #include <lamina/framework/training/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>
 #include <lamina/framework/workspace/counters.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace lamina {
+namespace {
+
+/// 1 for each term whose prediction is right.
+Symbol hits_of(const Loss& loss, const Node& node) {
+    if (loss.classifies()) return Symbol::element(node.outputs[Loss::hits]);
+    const Symbol is_positive = where(Symbol::element(node.inputs[1]) > 0.5, 1, 0);
+    return where(Symbol::element(node.input()) > 0, is_positive, 1 - is_positive);
+}
+
+}  // namespace
 
 Planner::Planner(Plan& plan)
     : plan_(plan),
@@ -50,10 +62,12 @@ void Planner::flatten() {
                  output->shape[0], request_.batch_size);
     }
 
-    if (const Loss* loss = request_.loss) {
-        ports.targets = builder_.tensor(loss->target_shape().batched(request_.batch_size), loss->target_type());
-        plan_.schedule_.pin(ports.targets);
-        flatten_layer(loss->layer(), {ports.outputs.front(), ports.targets});
+    if (!request_.loss) return;
+    for (const Loss& loss : request_.loss->losses()) {
+        const TensorRef targets = builder_.tensor(loss.target_shape().batched(request_.batch_size), loss.target_type());
+        plan_.schedule_.pin(ports.targets.emplace_back(targets));
+        flatten_layer(loss.layer(), {ports.outputs[loss.output()], targets});
+        if (!request_.feed) plan_.schedule_.pin(ports.loss_terms.emplace_back(nodes_.back().output()));
     }
 }
 
@@ -71,7 +85,7 @@ void Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inputs) {
 
     for (const auto& op : layer.operators()) {
         Node node{.op = op.get(), .layer = layers_.size()};
-        bool learns = request_.backward && !op->parameter_specs().empty();
+        bool learns = request_.backward && !op->is_frozen() && !op->parameter_specs().empty();
         for (const size_t slot : op->input_slots) {
             readers_[node.inputs.emplace_back(slots[slot])].push_back(nodes_.size());
             builder_.note_read(slots[slot]);
@@ -166,7 +180,8 @@ void Planner::plan_gather() {
     if (request_.feed) {
         const Dataset& data = request_.feed->data();
         for (size_t i = 0; i < inputs_.size(); ++i) gather(data.inputs[i].values, data.inputs[i].scale, inputs_[i]);
-        if (request_.loss) gather(data.targets, 1, plan_.ports_.targets);
+        for (size_t i = 0; i < plan_.ports_.targets.size(); ++i)
+            gather(data.targets_of(request_.loss->losses()[i], *request_.loss), 1, plan_.ports_.targets[i]);
         return;
     }
 
@@ -199,37 +214,74 @@ void Planner::plan_metrics() {
     builder_.enter(Phase::Loss);
     Sweep sweep;
     if (request_.feed) sweep.increment(&request_.feed->position(), request_.batch_size);
-    if (request_.loss) {
-        const Counters& counters = builder_.counters();
-        const std::vector<TensorRef>& outputs = nodes_.back().outputs;
-        const TensorRef terms = outputs.front();
-        const auto count = static_cast<double>(terms->size());
-        const double per_sample = static_cast<double>(request_.batch_size) / count;
-
-        sweep.size = terms->size();
-        sweep.increment(&counters.samples, request_.batch_size);
-        sweep.accumulate(&counters.loss, sum(Symbol::element(terms)) * per_sample);
-        if (request_.loss->classifies())
-            sweep.accumulate(&counters.hits, sum(Symbol::element(outputs.at(1))) * per_sample);
-        if (const TensorRef delta = builder_.new_delta(terms)) sweep.store(delta, 1 / count);
+    if (!request_.loss) {
+        builder_.add("advance batch", sweep);
+        return;
     }
-    builder_.add(request_.loss ? "metrics" : "advance batch", sweep);
+    // The first loss's sweep also does the counting.
+    sweep.increment(&builder_.counters().samples, request_.batch_size);
+    for (size_t i = 0; i < loss_nodes().size(); ++i)
+        plan_reduction(request_.loss->losses()[i], loss_nodes()[i], std::exchange(sweep, {}));
+}
+
+// Adds a loss's terms to the metrics, and gives them their delta.
+void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
+    const Counters::TotalViews& totals = builder_.counters().totals[loss.output()];
+    const TensorRef terms = node.output();
+    sweep.size = terms->size();
+    sweep.accumulate(&totals.terms, sum(Symbol::element(terms)));
+    if (loss.has_accuracy()) sweep.accumulate(&totals.hits, sum(hits_of(loss, node)));
+
+    const bool is_mean = loss.reduction() == Reduction::Mean;
+    Symbol slope = loss.weight() / (is_mean ? static_cast<double>(terms->size()) : 1);
+    if (is_mean && loss.weighs_terms()) {
+        const Symbol weights = sum(Symbol::element(node.outputs[Loss::term_weights]));
+        const TensorRef share = builder_.tensor({1}, Element::Wide);
+        sweep.accumulate(&totals.weights, weights);
+        sweep.store_channels(share, where(weights > 0, loss.weight() / weights, 0));
+        builder_.add("metrics", std::exchange(sweep, {.size = terms->size()}));
+        slope = Symbol::scalar(share);
+    }
+    if (builder_.needs_delta(terms) && !request_.backward->is_by_sample())
+        sweep.store(builder_.new_delta(terms), scaled(slope));
+    builder_.add("metrics", sweep);
+}
+
+Symbol Planner::scaled(const Symbol& delta) const {
+    const LossScaler* scaler = request_.backward->scaler();
+    return scaler ? delta * scaler->scale() : delta;
+}
+
+// A delta that will be scaled arrives in the wide type, since rounding it first would lose what scaling is to save.
+void Planner::plan_callers_delta(TensorRef tensor, double weight) {
+    const bool is_as_given = weight == 1 && !request_.backward->scaler();
+    const TensorRef port = is_as_given ? builder_.tensor_like(tensor) : builder_.tensor(tensor->shape, Element::Wide);
+    plan_.schedule_.pin(plan_.ports_.output_deltas.emplace_back(port));
+    if (is_as_given) {
+        builder_.pass_delta(tensor, port);
+    } else if (const TensorRef delta = builder_.new_delta(tensor)) {
+        Sweep sweep = Sweep::over(*delta);
+        sweep.store(delta, Symbol::element(port) * scaled(weight));
+        builder_.add("scale delta", sweep);
+    }
 }
 
 void Planner::plan_backward() {
     Plan::Ports& ports = plan_.ports_;
+    builder_.enter(Phase::Backward);
     if (!request_.loss)
-        for (const TensorRef output : ports.outputs) {
-            const TensorRef delta = ports.output_deltas.emplace_back(builder_.tensor_like(output));
-            plan_.schedule_.pin(delta);
-            builder_.pass_delta(output, delta);
-        }
+        for (const TensorRef output : ports.outputs) plan_callers_delta(output, 1);
+    else if (request_.backward->is_by_sample())
+        for (size_t i = 0; i < loss_nodes().size(); ++i)
+            plan_callers_delta(loss_nodes()[i].output(), request_.loss->losses()[i].weight());
 
     for (size_t i = plan_.kernels_.size(); i-- > 0;)
-        if (Kernel& kernel = *plan_.kernels_[i]; builder_.needs_delta(kernel.nodes().back().output()))
+        if (Kernel& kernel = *plan_.kernels_[i]; builder_.has_delta(kernel.nodes().back().output()))
             plan_kernel(kernel, Phase::Backward);
 
     builder_.enter(Phase::Backward);
+    if (const LossScaler* scaler = request_.backward->scaler())
+        for (const Sweep& check : scaler->checks()) builder_.add("check gradients", check);
     for (const TensorRef input : inputs_)
         if (builder_.needs_delta(input)) plan_.schedule_.pin(ports.input_deltas.emplace_back(builder_.delta(input)));
 }

@@ -28,8 +28,18 @@ private:
     void gather(const TensorView& samples, double scale, TensorRef batch);
     void plan_forward();
     void plan_metrics();
+    void plan_reduction(const Loss& loss, const Node& node, Sweep sweep);
+    void plan_callers_delta(TensorRef tensor, double weight);
     void plan_backward();
     void plan_update();
+
+    /// A first delta of the backward pass, times the loss scale if there is one.
+    [[nodiscard]] Symbol scaled(const Symbol& delta) const;
+
+    /// The node of each loss.
+    [[nodiscard]] std::span<const Node> loss_nodes() const {
+        return std::span(nodes_).last(plan_.ports_.targets.size());
+    }
 
     /// Lets the kernel add its steps, under its layers' names.
     void plan_kernel(Kernel& kernel, Phase phase);

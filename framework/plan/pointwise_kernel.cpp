@@ -54,7 +54,7 @@ public:
             if (!plan.needs_delta(nodes()[i].output())) break;
             Operands& x = operands_[i];
             x.delta = delta;
-            formulas(nodes()[i]).sum_gradients(x, sweep);
+            if (formulas(nodes()[i]).needs_gradients()) formulas(nodes()[i]).sum_gradients(x, sweep);
             if (i == 0 && measures) {
                 plan.add(name() + " sums", sweep);
                 sweep = Sweep::over(*output);

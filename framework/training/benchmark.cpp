@@ -1,7 +1,7 @@
 #include <lamina/framework/core/stopwatch.h>
 #include <lamina/framework/training/benchmark.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
-#include <lamina/framework/training/loss.h>
 
 #include <algorithm>
 #include <cmath>
@@ -15,16 +15,13 @@ constexpr Index distinct_batches = 8;
 // A pass revisits them, to be as long as a real epoch.
 constexpr Index longest_pass = Index{1} << 20;
 
-Dataset random_data(const Network& network, const Loss* loss, Index samples) {
+Dataset random_data(const Network& network, const Criterion* criterion, Index samples) {
     Dataset data;
     for (const Graph::Input& input : network.graph().inputs())
         data.inputs.push_back({Tensor::random(input.shape.batched(samples), data.inputs.size())});
-    if (!loss) return data;
-
-    const Shape shape = loss->target_shape().batched(samples);
-    const auto classes = static_cast<double>(network.output_shape().back());
-    data.targets =
-        loss->classifies() ? Tensor::random(shape, 99, 0, classes, DataType::I64) : Tensor::random(shape, 99);
+    if (!criterion) return data;
+    for (const Loss& loss : criterion->losses())
+        data.output_targets.push_back({loss.output_name(), loss.random_targets(samples, 99)});
     return data;
 }
 
@@ -99,7 +96,7 @@ template <class Action>
 auto with_training_job(Network& network, const TrainingOptions& options, const Action& action) {
     options.check();
     ForwardPropagation forward(network);
-    BackPropagation backward(network, forward, {.loss = options.loss, .optimizer = options.optimizer});
+    BackPropagation backward(network, forward, options.objective());
     return action(forward,
                   PlanRequest{.batch_size = options.batch_size, .loss = backward.loss(), .backward = &backward});
 }

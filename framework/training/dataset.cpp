@@ -1,7 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/tensor/find_value.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/dataset.h>
-#include <lamina/framework/training/loss.h>
 
 #include <cmath>
 
@@ -56,11 +56,17 @@ Index Dataset::size() const {
     return inputs.empty() || inputs[0].values.shape.rank() == 0 ? 0 : inputs[0].values.shape[0];
 }
 
-void Dataset::check(const Network& network, const Loss* loss) const {
+Tensor Dataset::targets_of(const Loss& loss, const Criterion& criterion) const {
+    const auto found = std::ranges::find(output_targets, loss.output_name(), &NamedTensor::name);
+    if (found != output_targets.end()) return found->tensor;
+    return criterion.losses().size() == 1 ? targets : Tensor();
+}
+
+void Dataset::check(const Network& network, const Criterion* criterion) const {
     std::vector<TensorView> views;
     views.reserve(inputs.size());
     for (const Input& input : inputs) views.push_back(input.values);
-    const Index count = count_samples(views, network);
+    std::ignore = count_samples(views, network);
 
     for (size_t i = 0; i < views.size(); ++i)
         within("input '" + network.graph().inputs()[i].name + "'", [&] {
@@ -69,7 +75,14 @@ void Dataset::check(const Network& network, const Loss* loss) const {
             if (!std::isfinite(inputs[i].scale)) fail("its scale is not a finite number");
             require_finite(views[i]);
         });
-    if (loss) loss->check(targets, count);
+    for (const auto& [name, values] : output_targets)
+        if (values.device != Device::Cpu) fail("the targets of '{}': a Dataset must be in host memory", name);
+    if (criterion) check_targets(*criterion);
+}
+
+void Dataset::check_targets(const Criterion& criterion) const {
+    for (size_t i = 0; i < criterion.losses().size(); ++i)
+        criterion.check(i, targets_of(criterion.losses()[i], criterion), size());
 }
 
 }  // namespace lamina

@@ -12,6 +12,7 @@ Dataset make_resident(const Dataset& data, Device device) {
     Dataset resident = data;
     for (Dataset::Input& input : resident.inputs) input.values = backend.make_resident(input.values);
     resident.targets = backend.make_resident(data.targets);
+    for (NamedTensor& targets : resident.output_targets) targets.tensor = backend.make_resident(targets.tensor);
     return resident;
 }
 

@@ -1,15 +1,18 @@
 #pragma once
 
-#include <lamina/framework/core/definition.h>
 #include <lamina/framework/training/dataset.h>
+#include <lamina/framework/training/objective.h>
 #include <lamina/framework/workspace/metrics.h>
 
 namespace lamina {
 
 /// The loss, and accuracy or r2, over all of `data`.
-Metrics evaluate(const Network& network, const LossDefinition& loss, const Dataset& data, Index batch_size = 256);
+Metrics evaluate(const Network& network, const Losses& losses, const Dataset& data, Index batch_size = 256);
 
 /// One of the network's outputs for every sample, in order, on the host: fp32, or fp64 at that precision.
 Tensor predict(const Network& network, const Dataset& data, Index batch_size = 256, size_t output = 0);
+
+/// The same for every output, under its name.
+NamedTensors predict_all(const Network& network, const Dataset& data, Index batch_size = 256);
 
 }  // namespace lamina

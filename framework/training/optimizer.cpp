@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
+#include <lamina/framework/training/loss_scaler.h>
 #include <lamina/framework/training/optimizer.h>
 #include <lamina/framework/training/update.h>
 
@@ -12,27 +13,66 @@ Symbol& Update::state() {
     return states_.emplace_back(&tensor, Symbol::element(&tensor)).second;
 }
 
-Optimizer::Optimizer(const OptimizerDefinition& definition, const Network& network,
-                     const std::vector<Tensor>& gradients)
+Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& objective, const Network& network,
+                     const std::vector<Tensor>& gradients, const LossScaler* scaler)
     : name_(definition.type()),
+      regularization_(objective.regularization),
+      retention_(objective.gradient_retention),
       learning_rate_(Tensor::zeros({1}, DataType::F64, network.execution().device)),
-      step_count_(Tensor::zeros({1}, DataType::I64, network.execution().device)) {
-    for (const auto& [master, working] : network.store().groups()) {
+      step_count_(Tensor::zeros({1}, DataType::F64, network.execution().device)) {
+    const auto unless_skipped = [&](const Symbol& updated, const Symbol& old) {
+        return scaler ? where(scaler->finite(), updated, old) : updated;
+    };
+
+    for (size_t group = 0; group < gradients.size(); ++group) {
+        const auto& [master, working, is_frozen] = network.store().groups()[group];
+        if (is_frozen) continue;
+        Sweep& sweep = sweeps_.emplace_back(Sweep{.size = master.size()});
+
         Update update(&master, states_);
         update.weight = Symbol::element(&master);
-        update.gradient = Symbol::element(&gradients[sweeps_.size()]);
+        update.gradient = Symbol::element(&gradients[group]);
+        if (scaler) update.gradient = update.gradient * (1 / scaler->scale());
         update.step = Symbol::scalar(&step_count_) + 1;
         update.rate_ = Symbol::scalar(&learning_rate_);
+        regularize(update, sweep);
         definition.build(update);
         copy(TensorView::of(&update.initial_rate_, {1}), learning_rate_);
 
-        Sweep& sweep = sweeps_.emplace_back(Sweep{.size = master.size()});
-        for (const auto& [tensor, value] : update.states_) sweep.store(tensor, value);
-        sweep.store(&master, update.weight);
-        if (working.data != master.data) sweep.store(&working, update.weight);
+        for (const auto& [tensor, value] : update.states_)
+            sweep.store(tensor, unless_skipped(value, Symbol::element(tensor)));
+        const Symbol weight = unless_skipped(update.weight, Symbol::element(&master));
+        sweep.store(&master, weight);
+        if (working.data != master.data) sweep.store(&working, weight);
     }
     if (sweeps_.empty()) sweeps_.emplace_back();
-    sweeps_.back().increment(&step_count_, 1);
+    sweeps_.back().accumulate(&step_count_, unless_skipped(1, 0));
+    if (scaler) scaler->adapt(sweeps_.back());
+}
+
+void Optimizer::regularize(Update& update, Sweep& sweep) {
+    const auto [l1, l2, divisor] = regularization_;
+    const Symbol& weight = update.weight;
+    Symbol& gradient = update.gradient;
+    const auto penalize = [&](std::deque<Tensor>& penalties, const Symbol& penalty, const Symbol& slope) {
+        sweep.store_channels(&penalties.emplace_back(Tensor::zeros({1}, DataType::F64, step_count_.device)), penalty);
+        gradient = gradient + slope;
+    };
+
+    if (divisor != 1) gradient = gradient * (1 / divisor);
+    if (l1 != 0) penalize(l1_penalties_, l1 * sum(abs(weight)), l1 * sign_of(weight));
+    if (l2 != 0) penalize(l2_penalties_, l2 / 2 * sum(weight * weight), l2 * weight);
+    if (retention_ == 0) return;
+    Symbol& previous = update.state();
+    previous = gradient = gradient + retention_ * previous;
+}
+
+void Optimizer::report_penalties(Metrics& metrics, Context& context) const {
+    const auto add = [&](std::optional<double>& total, const std::deque<Tensor>& penalties) {
+        for (const Tensor& penalty : penalties) total = total.value_or(0) + context.read<double>(penalty);
+    };
+    add(metrics.l1_penalty, l1_penalties_);
+    add(metrics.l2_penalty, l2_penalties_);
 }
 
 Index Optimizer::bytes() const {
@@ -46,6 +86,6 @@ void Optimizer::set_learning_rate(double rate, Context& context) {
     context.copy(&rate, learning_rate_.data, sizeof rate);
 }
 
-Index Optimizer::step_count(Context& context) const { return context.read<std::int64_t>(step_count_); }
+Index Optimizer::step_count(Context& context) const { return std::llround(context.read<double>(step_count_)); }
 
 }  // namespace lamina

@@ -115,7 +115,9 @@ private:
     Metrics validate() {
         backward_.reset_metrics();
         for (validation_->restart(); !validation_->done();) validation_->step();
-        return backward_.metrics();
+        Metrics metrics = backward_.metrics();
+        metrics.l1_penalty = metrics.l2_penalty = std::nullopt;
+        return metrics;
     }
 
     // The loss cannot show what the last update did.
@@ -140,9 +142,10 @@ Trainer::Trainer(Network& network, TrainingOptions options)
     : network_(network),
       options_(std::move(options)),
       forward_(network),
-      backward_(network, forward_, {.loss = options_.loss, .optimizer = options_.optimizer}) {
+      backward_(network, forward_, options_.objective()) {
     options_.check();
     if (network.parameter_count() == 0) fail("the network has no parameters to train");
+    if (network.trainable_count() == 0) fail("every layer with parameters is frozen, so there is nothing to train");
     forward_.set_seed(options_.seed);
 }
 

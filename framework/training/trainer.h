@@ -13,7 +13,7 @@ namespace lamina {
 
 /// A description's "training" block.
 struct TrainingOptions {
-    LossDefinition loss;
+    Losses loss;
     OptimizerDefinition optimizer;
     Index batch_size = 32;
     Index epochs = 10;
@@ -21,9 +21,16 @@ struct TrainingOptions {
     bool shuffle = true;
     Index seed = 0;  ///< Fixes the split, the order of samples and dropout.
 
+    // As in Objective.
+    Regularization regularization{};
+    double gradient_retention = 0;
+    std::optional<LossScaling> loss_scaling{};
+
     /// "loss" is required; "optimizer" defaults to Adam.
     static TrainingOptions from_JSON(const Json& json, const std::string& path = "training");
     [[nodiscard]] Json to_JSON() const;
+
+    [[nodiscard]] Objective objective() const;
 
     /// Throws if a value is out of range.
     void check() const;

@@ -12,6 +12,24 @@ void run_fields(Fields& fields, TrainingOptions& options) {
     fields.optional("validation_split", options.validation_split, proper_fraction);
     fields.optional("shuffle", options.shuffle);
     fields.optional("seed", options.seed, non_negative);
+    fields.optional("gradient_retention", options.gradient_retention, fraction);
+}
+
+template <class Settings>
+std::optional<Settings> read_block(Fields& parent, const char* key) {
+    const Json* json = parent.child(key);
+    if (!json) return std::nullopt;
+    Fields fields = Fields::reading(*json, parent.path_of(key));
+    Settings settings;
+    settings.fields(fields);
+    fields.finish();
+    return settings;
+}
+
+template <class Settings>
+void write_block(Json& parent, const std::string& key, Settings settings) {
+    Fields fields = Fields::writing(parent[key], "training." + key);
+    settings.fields(fields);
 }
 
 }  // namespace
@@ -22,10 +40,12 @@ TrainingOptions TrainingOptions::from_JSON(const Json& json, const std::string& 
     const Json* optimizer = fields.child("optimizer");
 
     // The stand-in loss lets a misspelt key be reported as such, before the loss is missed.
-    TrainingOptions options{.loss = LossDefinition::from_JSON(loss ? *loss : Json("mse"), fields.path_of("loss")),
+    TrainingOptions options{.loss = Losses::from_JSON(loss ? *loss : Json("mse"), fields.path_of("loss")),
                             .optimizer = OptimizerDefinition::from_JSON(optimizer ? *optimizer : Json("adam"),
                                                                         fields.path_of("optimizer"))};
     run_fields(fields, options);
+    options.regularization = read_block<Regularization>(fields, "regularization").value_or(Regularization{});
+    options.loss_scaling = read_block<LossScaling>(fields, "loss_scaling");
     fields.finish();
     if (!loss)
         fail("{}: this key is required (known: {})", fields.path_of("loss"), join(LossDefinition::registered_types()));
@@ -33,12 +53,23 @@ TrainingOptions TrainingOptions::from_JSON(const Json& json, const std::string& 
 }
 
 Json TrainingOptions::to_JSON() const {
+    if (loss.empty()) fail("training needs a loss");
     Json json{{"loss", loss.to_JSON()}, {"optimizer", optimizer.to_JSON()}};
-    if (json["loss"].size() == 1) json["loss"] = loss.type();
     Fields fields = Fields::writing(json, "training");
     TrainingOptions options = *this;
     run_fields(fields, options);
+    if (gradient_retention == 0) json.erase("gradient_retention");
+    if (regularization != Regularization{}) write_block(json, "regularization", regularization);
+    if (loss_scaling) write_block(json, "loss_scaling", *loss_scaling);
     return json;
+}
+
+Objective TrainingOptions::objective() const {
+    return {.loss = loss,
+            .optimizer = optimizer,
+            .regularization = regularization,
+            .gradient_retention = gradient_retention,
+            .loss_scaling = loss_scaling};
 }
 
 void TrainingOptions::check() const { std::ignore = to_JSON(); }

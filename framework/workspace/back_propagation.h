@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/framework/plan/report.h>
+#include <lamina/framework/training/objective.h>
 #include <lamina/framework/workspace/forward_propagation.h>
 
 #include <memory>
@@ -10,13 +11,9 @@
 
 namespace lamina {
 
+class Loss;
+class LossScaler;
 class Optimizer;
-
-struct Objective {
-    std::optional<LossDefinition> loss{};            ///< Without one, the caller supplies the outputs' deltas.
-    std::optional<OptimizerDefinition> optimizer{};  ///< Without one, there is no `update`.
-    bool input_deltas = false;                       ///< Whether to carry the gradient to the network's inputs.
-};
 
 /// The workspace for training: gradients, deltas and the optimizer's state. It joins a ForwardPropagation, which must
 /// outlive it, and the two then share one plan and one arena. A step is
@@ -34,10 +31,20 @@ public:
     BackPropagation(const BackPropagation&) = delete;
     BackPropagation& operator=(const BackPropagation&) = delete;
 
-    /// Adds the batch to the metrics.
-    void compute_loss(const TensorView& targets);
+    /// Adds the batch to the metrics. Takes targets for each loss, in the objective's order.
+    void compute_loss(std::span<const TensorView> targets);
+    void compute_loss(const TensorView& targets) { compute_loss({&targets, 1}); }
+
+    /// After `compute_loss`: a loss before its reduction and weight. On the host, valid until the next call.
+    TensorView loss_terms(size_t position = 0);
+
+    /// The same, reduced within each sample.
+    std::vector<double> sample_losses(size_t position = 0);
 
     /// Overwrites the gradients: from the loss or, without one, from a delta for each output.
+    ///
+    /// If the objective is `by_sample`, takes for each loss a weight for each of its `sample_losses`, or for each of
+    /// its `loss_terms`, and gives the gradients of that weighted sum.
     void propagate(std::span<const TensorView> output_deltas = {});
     void propagate(const TensorView& output_delta) { propagate({&output_delta, 1}); }
 
@@ -49,10 +56,13 @@ public:
 
     void set_learning_rate(double rate);
 
-    /// How many updates the device has made.
+    /// How many updates the device has made, not counting those that loss scaling skipped.
     [[nodiscard]] Index step_count() const;
 
-    /// Host copies, named and laid out like the weights.
+    /// That of the next backward pass; 1 without loss scaling. Waits for the device.
+    [[nodiscard]] double loss_scale() const;
+
+    /// Host copies, named and laid out like the weights that are not frozen, without loss scale or regularization.
     [[nodiscard]] NamedTensors get_gradients() const;
 
     /// After `propagate`, if the objective asks for it: on the host, valid until the next batch.
@@ -65,8 +75,10 @@ public:
 
     /// A layer's delta slots in the plan that is running.
     [[nodiscard]] std::span<const TensorRef> slots(size_t layer) const;
-    [[nodiscard]] const Loss* loss() const { return loss_.get(); }
+    [[nodiscard]] const Criterion* loss() const { return loss_.get(); }
     [[nodiscard]] const Optimizer* optimizer() const { return optimizer_.get(); }
+    [[nodiscard]] const LossScaler* scaler() const { return scaler_.get(); }
+    [[nodiscard]] bool is_by_sample() const { return by_sample_; }
     [[nodiscard]] bool wants_input_deltas() const { return wants_input_deltas_; }
 
     /// Of the gradients and the optimizer's state.
@@ -81,14 +93,24 @@ private:
     void require_alive() const;
     [[nodiscard]] Optimizer& required_optimizer() const;
 
+    /// Gives each of a loss's terms its part of its sample's weight.
+    TensorView spread_over_terms(const TensorView& sample_weights, const Loss& loss);
+
+    /// Divides gradients or deltas on the host by the scale that they were computed with.
+    void unscale(const TensorView& values) const;
+
     Network& network_;
     ForwardPropagation& forward_;
-    std::unique_ptr<Loss> loss_;
+    std::unique_ptr<Criterion> loss_;
     std::vector<Tensor> gradients_;
+    std::unique_ptr<LossScaler> scaler_;
     std::unique_ptr<Optimizer> optimizer_;
+    bool by_sample_;
     bool wants_input_deltas_;
     bool destroyed_ = false;
     std::vector<Tensor> host_input_deltas_;
+    std::vector<Tensor> host_terms_;
+    std::vector<double> term_weights_;
 };
 
 }  // namespace lamina

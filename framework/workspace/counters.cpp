@@ -6,11 +6,8 @@
 namespace lamina {
 namespace {
 
-struct Totals {
-    std::int64_t samples;
-    double loss;
-    double hits;
-};
+constexpr Index first_total = 3;
+constexpr Index totals_per_output = sizeof(Counters::Totals) / sizeof(double);
 
 TensorView part(const Tensor& memory, Index first, Index count, DataType type) {
     TensorView view = memory.slice(first, count);
@@ -18,30 +15,34 @@ TensorView part(const Tensor& memory, Index first, Index count, DataType type) {
     return view;
 }
 
+std::vector<Counters::TotalViews> totals_in(const Tensor& memory) {
+    const auto at = [&](Index position) { return part(memory, position, 1, DataType::F64); };
+    std::vector<Counters::TotalViews> totals;
+    for (Index first = first_total; first < memory.size(); first += totals_per_output)
+        totals.push_back({at(first), at(first + 1), at(first + 2)});
+    return totals;
+}
+
 }  // namespace
 
-Counters::Counters(Context& context)
+Counters::Counters(Context& context, size_t outputs)
     : context_(context),
-      memory_(Tensor::zeros({5}, DataType::I64, context.execution().device)),
+      memory_(Tensor::zeros({first_total + totals_per_output * static_cast<Index>(outputs)}, DataType::I64,
+                            context.execution().device)),
       random_state(part(memory_, 0, 2, DataType::U64)),
       draws(part(memory_, 1, 1, DataType::I64)),
       samples(part(memory_, 2, 1, DataType::I64)),
-      loss(part(memory_, 3, 1, DataType::F64)),
-      hits(part(memory_, 4, 1, DataType::F64)) {}
+      totals(totals_in(memory_)) {}
 
 void Counters::set_seed(std::uint64_t seed) {
     const std::array<std::uint64_t, 2> state{seed, 0};
     context_.copy(state.data(), random_state.data, sizeof state);
 }
 
-Metrics Counters::metrics(bool with_accuracy) const {
-    const auto totals = context_.read<Totals>(samples);
-    const auto count = static_cast<double>(std::max<Index>(totals.samples, 1));
-    Metrics metrics{.samples = totals.samples, .loss = totals.loss / count};
-    if (with_accuracy) metrics.accuracy = totals.hits / count;
-    return metrics;
-}
+Index Counters::read_samples() const { return context_.read<std::int64_t>(samples); }
 
-void Counters::reset_metrics() { context_.fill(samples.data, 0, sizeof(Totals)); }
+Counters::Totals Counters::read_totals(size_t output) const { return context_.read<Totals>(totals[output].terms); }
+
+void Counters::reset_metrics() { context_.fill(samples.data, 0, memory_.bytes() - random_state.bytes()); }
 
 }  // namespace lamina

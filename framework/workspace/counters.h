@@ -1,7 +1,8 @@
 #pragma once
 
 #include <lamina/framework/tensor/tensor.h>
-#include <lamina/framework/workspace/metrics.h>
+
+#include <vector>
 
 namespace lamina {
 
@@ -13,20 +14,35 @@ class Counters {
     Tensor memory_;
 
 public:
-    explicit Counters(Context& context);
+    /// What a loss has added up.
+    struct Totals {
+        double terms;
+        double weights;
+        double hits;
+    };
+
+    /// The same in device memory.
+    struct TotalViews {
+        TensorView terms;
+        TensorView weights;
+        TensorView hits;
+    };
+
+    Counters(Context& context, size_t outputs);
 
     /// Also restarts `draws`.
     void set_seed(std::uint64_t seed);
 
-    /// Waits for the device.
-    [[nodiscard]] Metrics metrics(bool with_accuracy) const;
+    // These wait for the device.
+    [[nodiscard]] Index read_samples() const;
+    [[nodiscard]] Totals read_totals(size_t output) const;
+
     void reset_metrics();
 
     const TensorView random_state;  ///< The seed, then `draws`.
     const TensorView draws;         ///< How many training steps have drawn random numbers.
     const TensorView samples;
-    const TensorView loss;  ///< Summed over the samples, like `hits`.
-    const TensorView hits;
+    const std::vector<TotalViews> totals;  ///< For each output of the network.
 };
 
 }  // namespace lamina

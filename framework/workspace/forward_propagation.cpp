@@ -23,7 +23,7 @@ void* room_in(Tensor& buffer, Index bytes) {
 ForwardPropagation::ForwardPropagation(const Network& network, Queue queue)
     : network_(network),
       context_(Backend::of(network.execution().device).make_context(network.execution(), queue)),
-      counters_(std::make_unique<Counters>(*context_)),
+      counters_(std::make_unique<Counters>(*context_, network.output_count())),
       host_outputs_(network.output_count()) {
     network.store().note_user(context_);
 }

@@ -12,7 +12,7 @@
 namespace lamina {
 
 class Counters;
-class Loss;
+class Criterion;
 class Plan;
 struct PlanRequest;
 

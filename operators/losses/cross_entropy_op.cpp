@@ -4,16 +4,30 @@
 #include <lamina/operators/activation/softmax_op.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 
+#include <numeric>
+
 namespace lamina {
+
+void CrossEntropyOp::fields(Fields& fields) { fields.optional("label_smoothing", smoothing_, fraction); }
 
 void CrossEntropyOp::configure() {
     require_inputs(2);
-    if (input_shape().back() < 2) fail("needs an output for each class, at least 2, but the network has 1");
+    const Index classes = input_shape().back();
+    if (classes < 2)
+        fail("needs an output for each class, at least 2, but the network has 1; or use binary_cross_entropy");
+    if (!class_weights_.empty() && std::ssize(class_weights_) != classes)
+        fail("has {} class weights, but the output scores {} classes", class_weights_.size(), classes);
+
+    smoothed_.resize(smoothing_ > 0 ? classes : 0);
+    for (Index i = 0; i < std::ssize(smoothed_); ++i)
+        smoothed_[i] = smoothing_ * weight_of(i) / static_cast<double>(classes);
 }
 
 std::vector<TensorSpec> CrossEntropyOp::output_specs() const {
     const Shape rows = input_shape().without_last();
-    return {{"terms", rows, Element::Wide}, {"hits", rows, Element::Wide}};
+    std::vector<TensorSpec> specs{{"terms", rows, Element::Wide}, {"hits", rows, Element::Wide}};
+    if (!class_weights_.empty()) specs.push_back({"weights", rows, Element::Wide});
+    return specs;
 }
 
 void CrossEntropyOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
@@ -22,11 +36,18 @@ void CrossEntropyOp::forward_propagate(ForwardPropagation& forward, size_t layer
         const MatrixMap<T> logits = as_matrix<T>(get_input(forward, layer));
         const std::span terms = get_output(forward, layer).values<T>();
         const std::span hits = get_output(forward, layer, 1).values<T>();
+        const std::span weights = class_weights_.empty() ? std::span<T>() : get_output(forward, layer, 2).values<T>();
         parallel_for(logits.rows(), 4 * logits.cols(), [&](Index begin, Index end) {
             for (Index i = begin; i < end; ++i) {
                 Index predicted = 0;
                 const T largest = logits.row(i).maxCoeff(&predicted);
-                terms[i] = std::log((logits.row(i).array() - largest).exp().sum()) + (largest - logits(i, labels[i]));
+                const T log_total = std::log((logits.row(i).array() - largest).exp().sum());
+                const auto surprise = [&](Index label) { return log_total + (largest - logits(i, label)); };
+
+                double term = (1 - smoothing_) * weight_of(labels[i]) * surprise(labels[i]);
+                for (Index k = 0; k < std::ssize(smoothed_); ++k) term += smoothed_[k] * surprise(k);
+                terms[i] = static_cast<T>(term);
+                if (!weights.empty()) weights[i] = static_cast<T>(weight_of(labels[i]));
                 hits[i] = predicted == labels[i] ? 1 : 0;
             }
         });
@@ -39,13 +60,17 @@ void CrossEntropyOp::back_propagate(ForwardPropagation& forward, BackPropagation
 
     softmax(get_input(forward, layer), input_delta);
     const std::span labels = get_input(forward, layer, 1).values<std::int32_t>();
+    const double all_smoothed = std::reduce(smoothed_.begin(), smoothed_.end());
     with_scalar_of(input_delta, [&]<class T>(T) {
         MatrixMap<T> dx = as_matrix<T>(input_delta);
-        const std::span weights = get_output_delta(backward, layer).values<T>();
+        const std::span deltas = get_output_delta(backward, layer).values<T>();
         parallel_for(dx.rows(), dx.cols(), [&](Index begin, Index end) {
             for (Index i = begin; i < end; ++i) {
-                dx(i, labels[i]) -= 1;
-                dx.row(i) *= weights[i];
+                const double on_label = (1 - smoothing_) * weight_of(labels[i]);
+                dx.row(i) *= static_cast<T>(on_label + all_smoothed);
+                dx(i, labels[i]) -= static_cast<T>(on_label);
+                for (Index k = 0; k < std::ssize(smoothed_); ++k) dx(i, k) -= static_cast<T>(smoothed_[k]);
+                dx.row(i) *= deltas[i];
             }
         });
     });

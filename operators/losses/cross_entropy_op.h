@@ -5,8 +5,17 @@
 namespace lamina {
 
 /// From logits and labels, each row's -log softmax(logits)[label]; and 1 where the label is the row's first maximum.
+///
+/// Smoothing moves that share of the target from the label to all classes evenly. Class weights multiply each class's
+/// part of a term, and add a third output: the label's weight.
 class CrossEntropyOp final : public Operator {
 public:
+    explicit CrossEntropyOp(std::vector<double> class_weights = {}, double smoothing = 0)
+        : class_weights_(std::move(class_weights)), smoothing_(smoothing) {}
+
+    [[nodiscard]] const std::vector<double>& class_weights() const { return class_weights_; }
+    [[nodiscard]] double smoothing() const { return smoothing_; }
+
     [[nodiscard]] std::string_view type() const override { return "cross_entropy"; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }
@@ -15,7 +24,15 @@ public:
     void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const override;
 
 protected:
+    void fields(Fields& fields) override;
     void configure() override;
+
+private:
+    [[nodiscard]] double weight_of(Index label) const { return class_weights_.empty() ? 1 : class_weights_[label]; }
+
+    std::vector<double> class_weights_;
+    double smoothing_;
+    std::vector<double> smoothed_;  ///< The part of the weighted target that each class gets whatever the label.
 };
 
 }  // namespace lamina

@@ -7,7 +7,7 @@ namespace lamina {
 /// Batch normalisation of each channel, over all the other axes.
 ///
 /// A training batch with one value for each channel has no variance. It is normalised by the running statistics, as in
-/// inference, and leaves them unchanged.
+/// inference, and leaves them unchanged. So is every batch if the operator is frozen.
 class BatchNormOp final : public PointwiseOperator {
 public:
     // Positions among the parameters, the states and the saved outputs.
@@ -28,7 +28,7 @@ public:
     /// 1 / sqrt(variance + epsilon), of the batch or of the running statistics.
     [[nodiscard]] Symbol inverse_deviation(const Operands& x) const;
 
-    [[nodiscard]] bool measures() const override { return true; }
+    [[nodiscard]] bool measures() const override { return !is_frozen(); }
     void measure(const Operands& x, Sweep& sweep) const override;
     [[nodiscard]] Symbol value(const Operands& x) const override;
     void sum_gradients(const Operands& x, Sweep& sweep) const override;
@@ -38,7 +38,7 @@ protected:
     void fields(Fields& fields) override;
 
 private:
-    static bool uses_batch(const Operands& x) { return x.is_training && x.rows > 1; }
+    [[nodiscard]] bool uses_batch(const Operands& x) const { return x.is_training && x.rows > 1 && !is_frozen(); }
 
     [[nodiscard]] TensorSpec channel_spec(std::string name, double initial = 0) const;
     [[nodiscard]] Symbol centered(const Operands& x) const;

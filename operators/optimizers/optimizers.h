@@ -44,6 +44,42 @@ struct AdamW {
     void build(Update& update) const;
 };
 
+struct Adagrad {
+    double learning_rate = 1e-2;
+    double lr_decay = 0;
+    double weight_decay = 0;
+    double initial_accumulator_value = 0;
+    double eps = 1e-10;
+
+    static constexpr auto type = "adagrad";
+    void fields(Fields& fields);
+    void build(Update& update) const;
+};
+
+struct Adadelta {
+    double learning_rate = 1;
+    double rho = 0.9;
+    double eps = 1e-6;
+    double weight_decay = 0;
+
+    static constexpr auto type = "adadelta";
+    void fields(Fields& fields);
+    void build(Update& update) const;
+};
+
+struct RmsProp {
+    double learning_rate = 1e-2;
+    double alpha = 0.99;
+    double eps = 1e-8;
+    double weight_decay = 0;
+    double momentum = 0;
+    bool centered = false;  ///< Whether to divide by the gradient's deviation instead of its root mean square.
+
+    static constexpr auto type = "rmsprop";
+    void fields(Fields& fields);
+    void build(Update& update) const;
+};
+
 void register_builtin_optimizers();
 
 }  // namespace lamina

@@ -173,9 +173,12 @@ TEST_CASE("Adam's epsilon survives every precision", "[device]") {
         network.set_weights({{"dense_0.weight", Tensor::from({1, 2}, Values{1, 1})}});
         ForwardPropagation forward(network);
         BackPropagation backward(network, forward, {.optimizer = Adam{.learning_rate = 1e-3}});
-        forward.propagate(Tensor::from({1, 2}, Values{0, 1e-4}), Mode::Training);
-        backward.propagate(Tensor::from({1, 1}, Values{1}));
-        backward.update();
+        // Fp16 skips the first step, whose scaled delta overflows.
+        for (int attempt = 0; attempt < 2 && backward.step_count() == 0; ++attempt) {
+            forward.propagate(Tensor::from({1, 2}, Values{0, 1e-4}), Mode::Training);
+            backward.propagate(Tensor::from({1, 1}, Values{1}));
+            backward.update();
+        }
 
         const std::vector<double> weights = network.get_weights().at(0).tensor.to_vector<double>();
         CHECK(weights[0] == 1);

@@ -36,10 +36,10 @@ struct Problem {
         }
 
         if (test.loss) {
-            const Loss loss(*test.loss, network);
-            const Shape shape = loss.target_shape().batched(test.batch_size);
-            const auto classes = static_cast<double>(network.output_shape().back());
-            targets = loss.classifies() ? Tensor::random(shape, 0, 0, classes, DataType::I64) : draw(shape, -1, 1);
+            const Loss loss({"", *test.loss}, network);
+            const double least = loss.target() == Loss::Target::Values ? -1 : 0;
+            targets = loss.classifies() ? loss.random_targets(test.batch_size, 0)
+                                        : draw(loss.target_shape().batched(test.batch_size), least, 1);
             return;
         }
         ForwardPropagation forward(network);

@@ -4,7 +4,7 @@
     PYTHONPATH=tools/bench python3 tests/reference/make_references.py
 
 training_<name>.safetensors   One unshuffled pass of the network under the metadata key "description":
-                              inputs, target, initial.<weight>, final.<weight>, and the mean loss of a sample.
+                              inputs, target, initial.<weight>, final.<weight>, and the loss over all samples.
 activations.safetensors       x, and <activation>.y and <activation>.slope there.
 layers.safetensors            One forward and backward pass in training mode for each description in the metadata:
                               <case>/input, output, output_delta, input_delta, weight.<weight>, gradient.<weight>.
@@ -105,13 +105,40 @@ BATCH_SIZE = 4
 SAMPLES = 19  # Five steps, the last of three samples.
 
 
-def with_training(network: Spec, loss: str, optimizer: str, **settings: Any) -> Spec:
+def with_training(network: Spec, loss: str | Spec, optimizer: str, **settings: Any) -> Spec:
     training = {"loss": loss, "optimizer": {"type": optimizer, **settings}, "batch_size": BATCH_SIZE}
     return {"version": 1, **network, "training": training}
 
 
 def classifier(optimizer: str, **settings: Any) -> Spec:
     return with_training(BRANCHING, "cross_entropy", optimizer, **settings)
+
+
+TINY: Spec = {
+    "inputs": {"features": [3]},
+    "layers": [{"type": "dense", "units": 4, "activation": "tanh"}, {"type": "dense", "units": 3}],
+}
+
+PARTLY_FROZEN: Spec = {
+    "inputs": {"features": [3]},
+    "layers": [
+        {"type": "dense", "units": 4},
+        {"type": "batch_norm", "activation": "tanh", "frozen": True},
+        {"type": "dense", "units": 3, "frozen": True},
+    ],
+}
+
+
+def with_optimizer(optimizer: str, **settings: Any) -> Spec:
+    return with_training(TINY, "mse", optimizer, **settings)
+
+
+def with_loss(loss: str, **settings: Any) -> Spec:
+    return with_training(TINY, {"type": loss, **settings}, "sgd", learning_rate=0.05)
+
+
+def regularized(description: Spec, **penalties: float) -> Spec:
+    return {**description, "training": {**description["training"], "regularization": penalties}}
 
 
 TRAININGS = {
@@ -122,20 +149,52 @@ TRAININGS = {
     "adam_amsgrad": classifier("adam", learning_rate=0.02, betas=[0.8, 0.6], eps=1e-3, weight_decay=0.1, amsgrad=True),
     "adamw": classifier("adamw", learning_rate=0.02, weight_decay=0.5),
     "regression": with_training(REGRESSION, "mse", "adam", learning_rate=0.02),
+    "adagrad": with_optimizer("adagrad"),
+    "adagrad_decayed": with_optimizer("adagrad", lr_decay=0.2, weight_decay=0.1, initial_accumulator_value=0.05),
+    "adadelta": with_optimizer("adadelta"),
+    "adadelta_decayed": with_optimizer("adadelta", learning_rate=0.7, rho=0.6, eps=1e-3, weight_decay=0.1),
+    "rmsprop": with_optimizer("rmsprop"),
+    "rmsprop_centered": with_optimizer("rmsprop", alpha=0.8, eps=1e-3, weight_decay=0.1, momentum=0.5, centered=True),
+    "mse_sum": with_loss("mse", reduction="sum"),
+    "mae": with_loss("mae"),
+    "huber": with_loss("huber", delta=0.5),
+    "minkowski": with_loss("minkowski"),
+    "binary_cross_entropy": with_loss("binary_cross_entropy"),
+    "label_smoothing": with_loss("cross_entropy", label_smoothing=0.2),
+    "regularized": regularized(with_optimizer("adam", learning_rate=0.02), l1=0.02, l2=0.1),
+    "frozen": with_training(PARTLY_FROZEN, "mse", "adamw", learning_rate=0.02, weight_decay=0.5),
 }
 
 
+def divisor(model: Model, target: Tensor) -> float:
+    """In proportion to what the loss of these samples divides the sum of its terms by."""
+    spec = model.loss_spec()
+    if spec.get("reduction") == "sum":
+        return 1
+    return float(torch.tensor(spec["class_weights"])[target].sum()) if "class_weights" in spec else len(target)
+
+
+def penalty(model: Model) -> Tensor | int:
+    weights = model.description["training"].get("regularization")
+    if not weights:
+        return 0
+    total: Tensor = sum(
+        weights["l1"] * w.abs().sum() + weights["l2"] / 2 * w.square().sum() for w in model.parameters()
+    )
+    return total
+
+
 def train(model: Model, inputs: Tensor, target: Tensor) -> float:
-    """One pass; returns the mean loss of a sample."""
+    """One pass; returns the loss as if of one batch."""
     optimizer = model.optimizer()
     total = 0.0
     for batch, batch_target in zip(inputs.split(BATCH_SIZE), target.split(BATCH_SIZE), strict=True):
         optimizer.zero_grad()
         loss = model.loss(batch, batch_target)
-        loss.backward()
+        (loss + penalty(model)).backward()
         optimizer.step()
-        total += loss.item() * len(batch)
-    return total / len(inputs)
+        total += loss.item() * divisor(model, batch_target)
+    return total / divisor(model, target)
 
 
 def make_training(name: str, description: Spec) -> None:
@@ -144,6 +203,8 @@ def make_training(name: str, description: Spec) -> None:
     initial = model.weights()
     inputs = 2 * uniform([SAMPLES, *model.input_shape])
     target = model.random_target(SAMPLES) if model.classifies() else uniform([SAMPLES, *model.output_shape])
+    if model.loss_spec()["type"] == "binary_cross_entropy":
+        target = target.abs()
     loss = train(model, inputs, target)
 
     # A case that rounding alone can throw off, at a ReLU's kink say, would fail a correct float32 implementation.

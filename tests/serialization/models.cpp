@@ -1,4 +1,7 @@
 #include <lamina/framework/training/inference.h>
+#include <lamina/operators/layers/layers.h>
+#include <lamina/operators/losses/losses.h>
+#include <lamina/operators/optimizers/optimizers.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/labels_file.h>
 #include <lamina/serialization/model.h>
@@ -80,6 +83,14 @@ private:
 };
 
 }  // namespace
+
+TEST_CASE("Binary outputs get a choice and a probability each") {
+    Model model{.network = Network({2}, {Dense{.units = 2}}, {.device = Device::Cpu}),
+                .training = TrainingOptions{.loss = BinaryCrossEntropy{}, .optimizer = Sgd{}}};
+    CHECK(csv_of(model, {1, 2}, {0, 100}) == "prediction_0,prediction_1,probability_0,probability_1\n0,1,0.5,1\n");
+    model.classes = {"red", "round"};
+    CHECK_THAT(csv_of(model, {1, 2}, {0, 100}), mentions("prediction_round,probability_red"));
+}
 
 TEST_CASE("A model is loaded, trained, saved and loaded again unchanged", "[device]") {
     const TemporaryFolder folder;

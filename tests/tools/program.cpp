@@ -254,6 +254,41 @@ TEST_CASE("Visualize draws filters and feature maps", "[device]") {
     project.check_refused(visualize + "--data x.npy --sample 90 --out a", {"90 samples"});
 }
 
+TEST_CASE("A model with several losses trains and evaluates and predicts", "[device]") {
+    const Project project;
+    project.write("heads.json", R"({
+      "inputs": {"x": [2]},
+      "layers": [{"type": "dense", "name": "trunk", "units": 8, "frozen": true},
+                 {"type": "dense", "name": "positive", "units": 1},
+                 {"type": "dense", "name": "copy", "from": "trunk", "units": 2}],
+      "outputs": ["positive", "copy"],
+      "classes": ["no", "yes"],
+      "training": {"loss": {"positive": "binary_cross_entropy", "copy": {"type": "huber", "weight": 2}},
+                   "optimizer": {"type": "adam", "learning_rate": 0.05}, "epochs": 40, "regularization": {"l2": 1e-5}}
+    })");
+    const Tensor x = Tensor::random({samples, 2}, 1);
+    std::vector<float> positive(samples);
+    for (Index i = 0; i < samples; ++i) positive[i] = x.values<float>()[2 * i] > 0 ? 1 : 0;
+    NamedTensors arrays{{"x", x}, {"positive", Tensor::from({samples}, positive)}};
+    write_safetensors(project / "partial.safetensors", {arrays});
+    arrays.push_back({"copy", x});
+    write_safetensors(project / "data.safetensors", {arrays});
+
+    CHECK_THAT(project.shell("lamina train heads.json --data partial.safetensors --out m.safetensors").err,
+               mentions("'copy'"));
+    CHECK_THAT(project.run("train heads.json --data data.safetensors --out m.safetensors").out,
+               mentions("(copy: loss") && mentions("l2 "));
+    const Json metrics = Json::parse(project.run("evaluate m.safetensors --data data.safetensors --json").out);
+    CHECK(metrics.at("outputs").at("positive").at("accuracy").get<double>() > 0.95);
+    CHECK(metrics.at("outputs").at("copy").at("r2").get<double>() > 0.95);
+    CHECK_THAT(project.run("summary m.safetensors").out, mentions("dense, frozen"));
+
+    project.run("predict m.safetensors --data partial.safetensors --out all.safetensors");
+    CHECK(read_safetensors(project / "all.safetensors").tensors.size() == 2);
+    project.run("predict m.safetensors --data partial.safetensors --out first.csv");
+    CHECK_THAT(project.read("first.csv"), mentions("prediction,probability\n") && mentions("\nyes,0."));
+}
+
 TEST_CASE("Summary and bench describe the step", "[device]") {
     const Project project;
     CHECK_THAT(project.run("summary net.json").out,

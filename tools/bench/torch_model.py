@@ -42,6 +42,18 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "rmsprop": torch.optim.RMSprop,
 }
 
+# Each takes the output, the target and the loss's own keys.
+LOSSES: dict[str, Function] = {
+    "cross_entropy": lambda y, target, class_weights=None, **keys: F.cross_entropy(
+        y.flatten(0, -2), target.flatten(), y.new_tensor(class_weights) if class_weights else None, **keys
+    ),
+    "binary_cross_entropy": F.binary_cross_entropy_with_logits,
+    "mse": F.mse_loss,
+    "mae": F.l1_loss,
+    "huber": F.huber_loss,
+    "minkowski": lambda y, target, p=1.5, reduction="mean": getattr(torch, reduction)((y - target).abs() ** p),
+}
+
 
 def channel_axis(x: Tensor) -> int:
     return 1 if x.ndim == 4 else -1
@@ -161,6 +173,7 @@ class Model(nn.Module):
         # Not a ModuleDict, whose keys cannot hold the dots that layer names may.
         self.owners = nn.ModuleList()
         self.owner_names: list[str] = []
+        self.frozen: list[nn.Module] = []
 
         # One sample passes through the layers as they are built, to give each the shape of its input.
         previous = self.input_name
@@ -173,12 +186,16 @@ class Model(nn.Module):
             if owner is not None:
                 self.owners.append(owner.eval())
                 self.owner_names.append(name)
+                if spec.get("frozen", False):
+                    self.frozen.append(owner.requires_grad_(False))
             with torch.no_grad():
                 values[name] = keep(values, name, function(*(values[source] for source in sources)))
             self.layers.append(Layer(name, sources, function, ACTIVATIONS[spec.get("activation", "identity")]))
             previous = name
         self.output_shape = list(from_torch(values[previous]).shape[1:])
         self.train()
+        for owner in self.frozen:
+            owner.eval()
 
     def forward(self, x: Tensor) -> Tensor:
         values = {self.input_name: to_torch(x)}
@@ -199,8 +216,12 @@ class Model(nn.Module):
         """A copy of `tensors()`."""
         return {name: t.detach().clone(memory_format=torch.contiguous_format) for name, t in self.tensors().items()}
 
+    def loss_spec(self) -> Spec:
+        loss = self.description["training"]["loss"]
+        return {"type": loss} if isinstance(loss, str) else dict(loss)
+
     def classifies(self) -> bool:
-        return bool(self.description["training"]["loss"] == "cross_entropy")
+        return bool(self.loss_spec()["type"] == "cross_entropy")
 
     def random_input(self, count: int) -> Tensor:
         if self.vocabulary:
@@ -210,14 +231,17 @@ class Model(nn.Module):
     def random_target(self, count: int) -> Tensor:
         if self.classifies():
             return torch.randint(self.output_shape[-1], (count, *self.output_shape[:-1]))
+        if self.loss_spec()["type"] == "binary_cross_entropy":
+            return torch.rand(count, *self.output_shape)
         return torch.randn(count, *self.output_shape)
 
     def loss(self, x: Tensor, target: Tensor) -> Tensor:
-        if self.classifies():
-            return F.cross_entropy(self(x).flatten(0, -2), target.flatten())
-        return F.mse_loss(self(x), target)
+        spec = self.loss_spec()
+        return LOSSES[spec.pop("type")](self(x), target, **spec)
 
     def optimizer(self, **options: Any) -> torch.optim.Optimizer:
         spec = dict(self.description["training"]["optimizer"])
         kind = OPTIMIZERS[spec.pop("type")]
-        return kind(self.parameters(), lr=spec.pop("learning_rate", 1e-3), **spec, **options)
+        if "learning_rate" in spec:
+            spec["lr"] = spec.pop("learning_rate")
+        return kind(self.parameters(), **spec, **options)

@@ -11,11 +11,18 @@
 namespace lamina::program {
 namespace {
 
-Json to_JSON(const Metrics& metrics) {
+template <class Figures>
+Json figures_of(const Figures& metrics) {
     Json json{{"loss", metrics.loss}};
     if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
     if (metrics.r2) json["r2"] = *metrics.r2;
+    return json;
+}
+
+Json to_JSON(const Metrics& metrics) {
+    Json json = figures_of(metrics);
     json["samples"] = metrics.samples;
+    for (const Metrics::Output& output : metrics.outputs) json["outputs"][output.name] = figures_of(output);
     return json;
 }
 
@@ -23,7 +30,7 @@ Json to_JSON(const Metrics& metrics) {
 
 void run(const EvaluateCommand& command) {
     Model model = open_trained_model(command.model);
-    const LossDefinition loss = training_of(model, command.model).loss;
+    const Losses loss = training_of(model, command.model).loss;
     const Dataset data =
         load_dataset(command.data.path, model, {.labels = command.data.labels, .targets = Targets::Required});
 

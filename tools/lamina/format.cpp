@@ -34,9 +34,17 @@ std::string format_duration(double seconds) {
 }
 
 std::string format_metrics(const Metrics& metrics) {
-    std::string text = fmt::format("loss {:#.4g}", metrics.loss);
-    if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
-    if (metrics.r2) text += fmt::format("  r2 {:.4f}", *metrics.r2);
+    const auto figures = [](const auto& of) {
+        std::string text = fmt::format("loss {:#.4g}", of.loss);
+        if (of.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *of.accuracy);
+        if (of.r2) text += fmt::format("  r2 {:.4f}", *of.r2);
+        return text;
+    };
+    std::string text = figures(metrics);
+    for (const Metrics::Output& output : metrics.outputs)
+        text += fmt::format("  ({}: {})", output.name, figures(output));
+    if (metrics.l1_penalty) text += fmt::format("  l1 {:#.4g}", *metrics.l1_penalty);
+    if (metrics.l2_penalty) text += fmt::format("  l2 {:#.4g}", *metrics.l2_penalty);
     return text;
 }
 

@@ -1,6 +1,7 @@
 #include <lamina/framework/training/inference.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/predictions.h>
+#include <lamina/serialization/safetensors.h>
 
 #include "commands.h"
 #include "format.h"
@@ -16,12 +17,17 @@ void run(const PredictCommand& command) {
     check_predictions_path(command.out);
     const Dataset data = load_dataset(command.data.path, model, {.targets = Targets::Ignored});
 
-    if (model.network.output_count() > 1)
-        print_warning(fmt::format("{}: only the first of the network's outputs, '{}', is written", command.model.path,
-                                  model.network.graph().outputs().front()));
+    const bool writes_all = holds_every_output(command.out);
+    if (model.network.output_count() > 1 && !writes_all)
+        print_warning(
+            fmt::format("{}: only the first of the network's outputs, '{}', is written; a .safetensors file gets all",
+                        command.model.path, model.network.graph().outputs().front()));
     announce(model.network);
-    const Tensor outputs = predict(model.network, data, command.model.batch_size.value_or(inference_batch_size));
-    write_predictions(command.out, model, outputs);
+    const Index batch_size = command.model.batch_size.value_or(inference_batch_size);
+    if (writes_all)
+        write_safetensors(command.out, {.tensors = predict_all(model.network, data, batch_size)});
+    else
+        write_predictions(command.out, model, predict(model.network, data, batch_size));
     fmt::print(stderr, "Wrote {} to {}\n", counted(data.size(), "prediction"), command.out);
 }
 

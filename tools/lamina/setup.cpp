@@ -2,7 +2,7 @@
 
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/backend.h>
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/training/criterion.h>
 
 #include "format.h"
 
@@ -29,7 +29,7 @@ const TrainingOptions& training_of(const Model& model, const ModelArguments& arg
             R"({}: the model names no loss; add "training": {{"loss": "cross_entropy"}}, or "mse", to its description)",
             arguments.path);
     const TrainingOptions& training = *model.training;
-    within(arguments.path, [&] { return Loss(training.loss, model.network); });
+    within(arguments.path, [&] { return Criterion(training.loss, model.network); });
     return training;
 }
 

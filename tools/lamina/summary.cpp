@@ -11,7 +11,8 @@ namespace {
 
 /// Such as "conv2d + relu".
 std::string type_of(const LayerDefinition& layer) {
-    return layer.activation.empty() ? layer.settings.type() : layer.settings.type() + " + " + layer.activation;
+    return layer.settings.type() + (layer.activation.empty() ? "" : " + " + layer.activation) +
+           (layer.frozen ? ", frozen" : "");
 }
 
 void print_layers(const Network& network) {

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/labels_file.h>
@@ -48,6 +49,17 @@ Dataset load_labelled(const DataArguments& data, Model& model) {
     return load_dataset(data.path, model, {.labels = data.labels, .targets = Targets::Required});
 }
 
+void warn_of_double_activation(const std::string& path, const Network& network, const Losses& losses) {
+    const Criterion criterion(losses, network);
+    for (const Loss& loss : criterion.losses()) {
+        const char* activation = loss.classifies() ? "softmax" : "sigmoid";
+        if (loss.has_accuracy() && ends_in(activation, network, loss.output()))
+            print_warning(
+                fmt::format("{}: {} expects logits, so the final {} is applied twice and slows learning; remove it",
+                            path, loss.layer().name(), activation));
+    }
+}
+
 History fit(Trainer& trainer, const Dataset& data, const std::optional<Dataset>& validation) {
     ProgressDisplay display;
     return validation ? trainer.fit(data, *validation, display.callbacks()) : trainer.fit(data, display.callbacks());
@@ -73,12 +85,9 @@ void run(const TrainCommand& command) {
     std::optional<Dataset> validation;
     if (!command.validation.path.empty()) validation = load_labelled(command.validation, model);
 
-    if (training.loss.type() == "cross_entropy" && ends_in_softmax(model.network))
-        print_warning(
-            command.model.path +
-            ": cross_entropy expects logits, so the final softmax is applied twice and slows learning; remove it");
+    warn_of_double_activation(command.model.path, model.network, training.loss);
     announce(model.network);
-    fmt::print(stderr, "Training {} on {} in batches of {}\n", counted(model.network.parameter_count(), "parameter"),
+    fmt::print(stderr, "Training {} on {} in batches of {}\n", counted(model.network.trainable_count(), "parameter"),
                counted(data.size(), "sample"), grouped(training.batch_size));
 
     const History history = fit(trainer, data, validation);
