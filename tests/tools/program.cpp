@@ -167,6 +167,10 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         R"({"type": "batch_to_shape", "size": 5, "overhang": "drop"})",
         R"({"type": "group_norm", "groups": 2})",
         R"({"type": "add", "from": ["stem", "stem"]})",
+        R"({"type": "multiply", "from": ["stem", "image"]})",
+        R"({"type": "minimum", "from": ["stem", "image"]})",
+        R"({"type": "maximum", "from": ["stem", "image"]})",
+        R"({"type": "transpose", "axes": [2, 0, 1]})",
         R"({"type": "concat", "from": ["stem", "image"]})",
     };
     Execution one_thread = execution();  // As the program is run, since threads change the order of sums.
