@@ -8,36 +8,59 @@
 namespace lamina::cuda {
 namespace {
 
+/// Serves pooling and reverse pooling, which take the same two passes in opposite directions.
 class PoolKernel final : public Kernel {
 public:
     using Kernel::Kernel;
 
     void plan_forward(PlanBuilder& plan) override {
-        if (plan.needs_delta(node().output()) && node().outputs.size() > 1) winners_ = node().outputs[1];
-        const Index packs = packs_of(node().output());
-        const Index splits = splits_for(packs);
-        const Launch launch{.kernel = load_kernel(pool_source("pool_forward", op(), node().input()->type, splits)),
-                            .grid = {divide_up(packs, block_size / splits)},
-                            .block = {block_size / splits, splits},
-                            .arguments = {node().input(), node().output(), winners_, narrow(packs)}};
-        plan.add({.kernel = name(),
-                  .reads = node().inputs,
-                  .writes = {node().output(), winners_},
-                  .run = launch.on(CudaContext::of(plan))});
+        if (op().reverses()) {
+            if (op().rule().is_max()) winners_ = node().inputs[1];
+            spread(plan, node().input(), node().output());
+            return;
+        }
+        if (op().rule().is_max() && (plan.needs_delta(node().output()) || plan.is_read(node().outputs[1])))
+            winners_ = node().outputs[1];
+        reduce(plan, node().input(), node().output());
     }
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef dy = plan.delta(node().output());
         const TensorRef dx = plan.new_delta(node().input());
-        const Launch launch{.kernel = load_kernel(pool_source("pool_backward", op(), dx->type, 1)),
-                            .grid = {divide_up(packs_of(dx), block_size)},
-                            .arguments = {dy, winners_, dx, narrow(packs_of(dx))}};
-        plan.add({.kernel = name(), .reads = {dy, winners_}, .writes = {dx}, .run = launch.on(CudaContext::of(plan))});
+        if (op().reverses())
+            reduce(plan, dy, dx);
+        else
+            spread(plan, dy, dx);
     }
 
 private:
-    [[nodiscard]] const PoolOp& op() const { return node().as<PoolOp>(); }
-    [[nodiscard]] std::string name() const { return op().method() == PoolMethod::Max ? "max pool" : "average pool"; }
+    [[nodiscard]] const PoolBase& op() const { return node().as<PoolBase>(); }
+
+    [[nodiscard]] std::string name() const {
+        return fmt::format("{} {}", op().rule().is_max() ? "max" : "average", op().reverses() ? "unpool" : "pool");
+    }
+
+    void reduce(PlanBuilder& plan, TensorRef image, TensorRef pooled) const {
+        const Index packs = packs_of(pooled);
+        const Index splits = splits_for(packs);
+        const Launch launch{.kernel = load_kernel(pool_source("pool_reduce", op(), image->type, splits)),
+                            .grid = {divide_up(packs, block_size / splits)},
+                            .block = {block_size / splits, splits},
+                            .arguments = {image, pooled, winners_, narrow(packs)}};
+        Step step{.kernel = name(), .reads = {image}, .writes = {pooled}, .run = launch.on(CudaContext::of(plan))};
+        (op().reverses() ? step.reads : step.writes).push_back(winners_);
+        plan.add(std::move(step));
+    }
+
+    void spread(PlanBuilder& plan, TensorRef pooled, TensorRef image) const {
+        const Launch launch{.kernel = load_kernel(pool_source("pool_spread", op(), image->type, 1)),
+                            .grid = {divide_up(packs_of(image), block_size)},
+                            .arguments = {pooled, winners_, image, narrow(packs_of(image))}};
+        plan.add({.kernel = name(),
+                  .reads = {pooled, winners_},
+                  .writes = {image},
+                  .run = launch.on(CudaContext::of(plan))});
+    }
 
     static Index packs_of(TensorRef tensor) { return tensor->size() / lanes_for(tensor->type, tensor->columns()); }
 
@@ -54,31 +77,33 @@ private:
 };
 
 std::string initializer(const WindowAxis& axis) {
-    return fmt::format("{{.input = {}, .size = {}, .stride = {}, .before = {}, .after = {}, .output = {}}}", axis.input,
-                       axis.size, axis.stride, axis.before, axis.after, axis.output);
+    return fmt::format(
+        "{{.input = {}, .size = {}, .stride = {}, .before = {}, .after = {}, .output = {}, .adaptive = {}}}",
+        axis.input, axis.size, axis.stride, axis.before, axis.after, axis.output, axis.adaptive);
 }
 
 }  // namespace
 
-KernelSource pool_source(std::string_view function, const PoolOp& op, DataType type, Index splits) {
+KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits) {
     const Index channels = op.input_shape().back();
     const Index lanes = lanes_for(type, channels);
-    const bool wide_winners = op.output_specs().back().type == Element::Int32;
+    const WindowGeometry& geometry = op.geometry();
+    const PoolRule& rule = op.rule();
     return {fmt::format(R"(#include <lamina/cuda/device/pool.cuh>
 struct Pool {{
     using T = {};
     using Winner = {};
-    static constexpr WindowAxis rows() {{ return {}; }}
-    static constexpr WindowAxis columns() {{ return {}; }}
+    static constexpr WindowGeometry geometry() {{ return {{{}, {}, {}}}; }}
     enum : int {{ lanes = {}, packs = {}, splits = {} }};
-    static constexpr bool is_max = {}, counts_padding = {};
+    static constexpr bool is_max = {}, reverses = {}, counts_padding = {}, ignores_nan = {};
 }};)",
-                        device_name(type), device_name(wide_winners ? DataType::I32 : DataType::U8),
-                        initializer(op.geometry().rows), initializer(op.geometry().columns), lanes, channels / lanes,
-                        splits, op.method() == PoolMethod::Max, op.counts_padding()),
+                        device_name(type), device_name(resolve(op.winner_type(), Precision::Fp32)),
+                        initializer(geometry.planes), initializer(geometry.rows), initializer(geometry.columns), lanes,
+                        channels / lanes, splits, rule.is_max(), op.reverses(), rule.count_padding,
+                        rule.nan == PoolNan::Ignore),
             fmt::format("{}<Pool>", function)};
 }
 
-void register_pool() { register_kernel<PoolKernel>("CUDA pool", Device::Cuda, Origin::Lamina, {one<PoolOp>()}); }
+void register_pool() { register_kernel<PoolKernel>("CUDA pool", Device::Cuda, Origin::Lamina, {one<PoolBase>()}); }
 
 }  // namespace lamina::cuda

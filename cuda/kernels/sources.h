@@ -5,7 +5,7 @@
 
 #include <lamina/cuda/runtime/compiler.h>
 #include <lamina/framework/formula/sweep_program.h>
-#include <lamina/operators/pooling/pool_op.h>
+#include <lamina/operators/pooling/pool_base.h>
 
 namespace lamina::cuda {
 
@@ -16,7 +16,7 @@ KernelSource concat_source(DataType type, Index lanes, bool joins);
 KernelSource softmax_source(std::string_view function, DataType type, Index team_width);
 
 /// `function` is one of the kernels of pool.cuh.
-KernelSource pool_source(std::string_view function, const PoolOp& op, DataType type, Index splits);
+KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits);
 
 /// The kernel takes the rows, the packs in a row, the partial sums and the arrival counters; then a constant, or a
 /// tensor and an offset, for each instruction that has one, a tensor for each store, and a counter and an amount for

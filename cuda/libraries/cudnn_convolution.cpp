@@ -37,15 +37,15 @@ constexpr Names gradient{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DES
                          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA};
 
 // cuDNN infers the groups from the channels of the input and of the weight.
-Descriptor describe(const WindowGeometry& window) {
+Descriptor describe(const LibraryWindow& window) {
     return Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
         .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
         .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
-        .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, std::int64_t{2})
-        .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, both(window, &WindowAxis::before))
-        .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, both(window, &WindowAxis::after))
-        .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, both(window, &WindowAxis::dilation))
-        .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, both(window, &WindowAxis::stride))
+        .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, window.rank())
+        .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, window.each(&WindowAxis::before))
+        .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, window.each(&WindowAxis::after))
+        .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, window.each(&WindowAxis::dilation))
+        .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, window.each(&WindowAxis::stride))
         .finalize();
 }
 
@@ -57,13 +57,17 @@ protected:
     void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
         const Names names = pass.pick(forward, input_delta, gradient);
         CudnnOperation operation(names.operation);
-        for (const auto& [role, tensor] : {std::pair(names.x, pass.x), {names.w, pass.w}, {names.y, pass.y}}) {
+        const LibraryWindow window(node().as<ConvolutionOp>().geometry());
+        const auto add = [&](Descriptor::Attribute role, TensorRef tensor, int WindowAxis::* side) {
             if (tensor == pass.result())
-                operation.writes(role, tensor, tensor->shape);
+                operation.writes(role, tensor, window.shape(tensor->shape, side));
             else
-                operation.reads(role, tensor, tensor->shape);
-        }
-        operation.set(names.geometry, describe(node().as<ConvolutionOp>().geometry()))
+                operation.reads(role, tensor, window.shape(tensor->shape, side));
+        };
+        add(names.x, pass.x, &WindowAxis::input);
+        add(names.w, pass.w, &WindowAxis::size);
+        add(names.y, pass.y, &WindowAxis::output);
+        operation.set(names.geometry, describe(window))
             .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
             .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
             .as_matrix_work()

@@ -54,18 +54,20 @@ cudnnDataType_t cudnn_type(DataType type) {
 
 void CudnnOperation::add_tensor(Attribute role, std::int64_t id, cudnnDataType_t type, const Shape& image,
                                 bool by_value) {
-    const Index height = image[1];
-    const Index width = image[2];
-    const Index channels = image[3];
-    descriptor_.set(role,
-                    Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-                        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
-                        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
-                        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {image[0], channels, height, width})
-                        .set(CUDNN_ATTR_TENSOR_STRIDES, {height * width * channels, 1, width * channels, channels})
-                        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, std::int64_t{by_value ? 16 : 32})
-                        .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, by_value)
-                        .finalize());
+    // cuDNN lists the channels second, wherever they lie in memory.
+    std::vector<std::int64_t> sizes(image.begin(), image.end());
+    std::vector<std::int64_t> strides(sizes.size());
+    std::exclusive_scan(sizes.rbegin(), sizes.rend(), strides.rbegin(), std::int64_t{1}, std::multiplies{});
+    for (auto* list : {&sizes, &strides}) std::rotate(list->begin() + 1, list->end() - 1, list->end());
+
+    descriptor_.set(role, Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+                              .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
+                              .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
+                              .set(CUDNN_ATTR_TENSOR_DIMENSIONS, sizes)
+                              .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
+                              .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, std::int64_t{by_value ? 16 : 32})
+                              .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, by_value)
+                              .finalize());
 }
 
 void CudnnOperation::add_operand(Attribute role, TensorRef tensor, const Shape& image) {

@@ -2,7 +2,6 @@
 
 #include <lamina/cuda/libraries/cudnn_descriptor.h>
 #include <lamina/cuda/runtime/cuda_context.h>
-#include <lamina/operators/window/window.h>
 
 #include <functional>
 
@@ -18,7 +17,7 @@ public:
 
     explicit CudnnOperation(cudnnBackendDescriptorType_t type) : descriptor_(type) {}
 
-    /// `image` is the tensor as [samples, height, width, channels]; without it, the tensor is seen as rows of channels.
+    /// `image` is the tensor as [samples, two or three sides, channels]; without it, as rows of channels.
     CudnnOperation& reads(Attribute role, TensorRef tensor, const Shape& image = {});
     CudnnOperation& writes(Attribute role, TensorRef tensor, const Shape& image = {});
 
@@ -52,10 +51,5 @@ private:
     std::vector<double> numbers_;
     bool is_matrix_work_ = false;
 };
-
-/// One member of the two axes of a window, as cuDNN lists it.
-inline std::vector<std::int64_t> both(const WindowGeometry& window, int WindowAxis::* member) {
-    return {window.rows.*member, window.columns.*member};
-}
 
 }  // namespace lamina::cuda

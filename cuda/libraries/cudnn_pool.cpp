@@ -18,18 +18,22 @@ public:
           window_(op_.geometry()),
           winners_(is_max() && plan.needs_delta(node.output()) ? node.outputs[1] : nullptr) {
         // cuDNN rounds sizes down, so ceil mode becomes more padding after the input.
-        for (WindowAxis* axis : {&window_.rows, &window_.columns}) {
+        for (WindowAxis* axis : {&window_.planes, &window_.rows, &window_.columns}) {
+            adapts_ = adapts_ || axis->adaptive;
             pads_ = pads_ || axis->before > 0 || axis->after > 0;
             overhangs_ = overhangs_ || axis->overhang() > axis->after;
             axis->after = std::max(axis->after, axis->overhang());
         }
     }
 
-    [[nodiscard]] bool is_max() const { return op_.method() == PoolMethod::Max; }
+    [[nodiscard]] bool is_max() const { return op_.rule().is_max(); }
 
-    /// cuDNN counts all the padding or none of it, and its winners are signed bytes.
-    [[nodiscard]] bool expressible() const {
-        return is_max() ? !winners_ || window_.taps() <= 128 : !(counts_padding() && overhangs_);
+    /// cuDNN has one stride for an axis, and counts all the padding or none of it. Its winners are signed bytes, which
+    /// only its own backward pass reads.
+    [[nodiscard]] bool expressible(const PlanBuilder& plan) const {
+        if (adapts_) return false;
+        if (!is_max()) return !(counts_padding() && overhangs_);
+        return !plan.is_read(node_.outputs[1]) && (!winners_ || window_.taps() <= 128);
     }
 
     [[nodiscard]] CudnnOperation forward(TensorRef x, TensorRef y) const {
@@ -51,17 +55,20 @@ public:
     }
 
 private:
-    [[nodiscard]] bool counts_padding() const { return op_.counts_padding() && pads_; }
+    [[nodiscard]] bool counts_padding() const { return op_.rule().count_padding && pads_; }
 
     [[nodiscard]] Shape image(int WindowAxis::* side) const {
-        return {node_.input()->shape[0], window_.rows.*side, window_.columns.*side, node_.input()->columns()};
+        return LibraryWindow(window_).shape(node_.input()->shape, side);
     }
 
     [[nodiscard]] Descriptor describe() const {
         const cudnnResampleMode_t average =
             counts_padding() ? CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING : CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING;
+        const LibraryWindow window(window_);
         const auto fractions = [&](int WindowAxis::* member) {
-            return std::vector<cudnnFraction_t>{{window_.rows.*member, 1}, {window_.columns.*member, 1}};
+            std::vector<cudnnFraction_t> list;
+            for (const std::int64_t size : window.each(member)) list.push_back({size, 1});
+            return list;
         };
         return Descriptor(CUDNN_BACKEND_RESAMPLE_DESCRIPTOR)
             .set(CUDNN_ATTR_RESAMPLE_MODE, CUDNN_TYPE_RESAMPLE_MODE, is_max() ? CUDNN_RESAMPLE_MAXPOOL : average)
@@ -69,7 +76,7 @@ private:
             .set(CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN)
             .set(CUDNN_ATTR_RESAMPLE_PADDING_MODE, CUDNN_TYPE_PADDING_MODE,
                  is_max() ? CUDNN_NEG_INF_PAD : CUDNN_ZERO_PAD)
-            .set(CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, CUDNN_TYPE_INT64, std::int64_t{2})
+            .set(CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, CUDNN_TYPE_INT64, window.rank())
             .set(CUDNN_ATTR_RESAMPLE_WINDOW_DIMS, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::size))
             .set(CUDNN_ATTR_RESAMPLE_STRIDES, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::stride))
             .set(CUDNN_ATTR_RESAMPLE_PRE_PADDINGS, CUDNN_TYPE_FRACTION, fractions(&WindowAxis::before))
@@ -81,12 +88,14 @@ private:
     const PoolOp& op_;
     WindowGeometry window_;
     TensorRef winners_;
+    bool adapts_ = false;
     bool pads_ = false;
     bool overhangs_ = false;
 };
 
 /// cuDNN's maximum skips NaN and turns -inf into the lowest finite float. So it is given finite keys in the same order:
 /// halved values, with the infinities beyond them and NaN above all, rising by pixel so that a window's last one wins.
+/// A NaN that is to be ignored takes the key of -inf.
 struct MaxKeys {
     static constexpr double infinity = std::numeric_limits<double>::infinity();
     static constexpr double infinite_key = 0x1.4p127;
@@ -122,7 +131,8 @@ public:
             return pooling.forward(wide_like(node.input(), match.plan), wide_like(node.output(), match.plan));
         };
         const auto backward = [&] { return pooling.backward(node.output(), node.input()); };
-        return pooling.expressible() && node.op->input_shape().without_last().size() <= MaxKeys::most_pixels &&
+        return pooling.expressible(match.plan) &&
+               node.op->input_shape().without_last().size() <= MaxKeys::most_pixels &&
                CudnnOperation::exists(match.plan, forward) &&
                (!match.plan.needs_delta(node.output()) || CudnnOperation::exists(match.plan, backward));
     }
@@ -140,8 +150,10 @@ public:
         Symbol before = Symbol::element(node().input());
         Symbol after = Symbol::element(y);
         if (pooling.is_max()) {
-            nan_keys_ = MaxKeys::nan_keys(node().op->input_shape());
-            before = MaxKeys::encode(before, Symbol::channel(&nan_keys_));
+            const bool ignores_nan = node().as<PoolOp>().rule().nan == PoolNan::Ignore;
+            if (!ignores_nan) nan_keys_ = MaxKeys::nan_keys(node().op->input_shape());
+            before =
+                MaxKeys::encode(before, ignores_nan ? Symbol(-MaxKeys::infinite_key) : Symbol::channel(&nan_keys_));
             after = MaxKeys::decode(after);
         }
 

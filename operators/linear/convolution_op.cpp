@@ -14,8 +14,7 @@ class RowProducts {
 public:
     RowProducts(const ConvolutionOp& op, const LinearPass& pass)
         : pass_(pass),
-          rows_(op.geometry().rows),
-          columns_(op.geometry().columns),
+          geometry_(op.geometry()),
           taps_(op.geometry().taps()),
           groups_(op.groups()),
           channels_(pass.x->columns() / groups_),
@@ -37,42 +36,45 @@ public:
 private:
     void add(Index sample, Index piece) const {
         const Index group = piece % groups_;
-        const Index tap = piece / groups_;
-        const auto i = static_cast<int>(tap / columns_.size);
-        const auto j = static_cast<int>(tap % columns_.size);
-        const Interval output_rows = rows_.outputs_using(i);
-        const Interval output_columns = columns_.outputs_using(j);
-        const Index count = output_columns.size();
+        const Index number = piece / groups_;
+        const WindowCell tap = geometry_.tap(static_cast<unsigned>(number));
+        const Interval planes = geometry_.planes.outputs_using(tap.plane);
+        const Interval rows = geometry_.rows.outputs_using(tap.row);
+        const Interval columns = geometry_.columns.outputs_using(tap.column);
+        if (columns.size() == 0) return;
 
         const auto pixels = [&](TensorRef tensor, Index first, Index step) {
             const Index width = tensor->columns();
             return MatrixBlock<T>{tensor->values<T>().data() + first * width + group * width / groups_, step * width};
         };
         const Index filter_size = taps_ * channels_;
-        const MatrixBlock<T> w{pass_.w->template values<T>().data() + group * filters_ * filter_size + tap * channels_,
-                               filter_size};
+        const MatrixBlock<T> w{
+            pass_.w->template values<T>().data() + group * filters_ * filter_size + number * channels_, filter_size};
 
-        for (int row = output_rows.begin; count > 0 && row < output_rows.end; ++row) {
-            const Index input_row = sample * rows_.input + rows_.start(row) + Index{i} * rows_.dilation;
-            const Index input_column = columns_.start(output_columns.begin) + Index{j} * columns_.dilation;
-            const MatrixBlock<T> x = pixels(pass_.x, input_row * columns_.input + input_column, columns_.stride);
-            const MatrixBlock<T> y =
-                pixels(pass_.y, (sample * rows_.output + row) * columns_.output + output_columns.begin, 1);
-            switch (pass_.kind) {
-                case LinearPass::Kind::Forward:
-                    add_product(x, {w.data, w.stride, true}, y, count, filters_, channels_);
-                    break;
-                case LinearPass::Kind::InputDelta: add_product(y, w, x, count, channels_, filters_); break;
-                case LinearPass::Kind::Gradient:
-                    add_product({y.data, y.stride, true}, x, w, filters_, channels_, count);
-                    break;
+        const auto image = static_cast<unsigned>(sample);
+        for (int plane = planes.begin; plane < planes.end; ++plane)
+            for (int row = rows.begin; row < rows.end; ++row) {
+                const WindowCell first{plane, row, columns.begin};
+                const Index first_read = geometry_.input_pixel(image, geometry_.input_at(first, tap));
+                multiply(pixels(pass_.x, first_read, geometry_.columns.stride), w,
+                         pixels(pass_.y, geometry_.output_pixel(image, first), 1), columns.size());
             }
+    }
+
+    void multiply(MatrixBlock<T> x, MatrixBlock<T> w, MatrixBlock<T> y, Index pixels) const {
+        switch (pass_.kind) {
+            case LinearPass::Kind::Forward:
+                add_product(x, {w.data, w.stride, true}, y, pixels, filters_, channels_);
+                break;
+            case LinearPass::Kind::InputDelta: add_product(y, w, x, pixels, channels_, filters_); break;
+            case LinearPass::Kind::Gradient:
+                add_product({y.data, y.stride, true}, x, w, filters_, channels_, pixels);
+                break;
         }
     }
 
     LinearPass pass_;
-    WindowAxis rows_;
-    WindowAxis columns_;
+    WindowGeometry geometry_;
     Index taps_;
     Index groups_;
     Index channels_;  // Of one group, like the filters.
@@ -90,23 +92,29 @@ void ConvolutionOp::fields(Fields& fields) {
 void ConvolutionOp::configure() {
     require_inputs(1);
     if (window_.ceil_mode) fail("a convolution has no ceil mode");
-    geometry_ = window_.over(input_shape());
+    geometry_ = lay(window_);
     if (groups_ < 1 || input_shape().back() % groups_ != 0 || filters_ % groups_ != 0)
         fail("{} groups must divide both the {} input channels and the {} filters", groups_, input_shape().back(),
              filters_);
 }
 
 Shape ConvolutionOp::weight_shape() const {
-    return {filters_, geometry_.rows.size, geometry_.columns.size, input_shape().back() / groups_};
+    const Index channels = input_shape().back();
+    const auto [first, last] = is_transposed() ? std::pair(channels, filters_) : std::pair(filters_, channels);
+    return shape_of(geometry_, &WindowAxis::size, last / groups_).batched(first);
 }
 
 std::vector<TensorSpec> ConvolutionOp::output_specs() const {
-    return {{.shape = {geometry_.rows.output, geometry_.columns.output, filters_}}};
+    return {{.shape = shape_of(geometry_, is_transposed() ? &WindowAxis::input : &WindowAxis::output, filters_)}};
 }
 
+// Files hold the weight's last axis second.
 std::vector<TensorSpec> ConvolutionOp::parameter_specs() const {
     std::vector<TensorSpec> specs = LinearOp::parameter_specs();
-    specs.front().saved_axes = {0, 3, 1, 2};
+    std::vector<size_t>& axes = specs.front().saved_axes;
+    const size_t last = specs.front().shape.rank() - 1;
+    axes = {0, last};
+    for (size_t side = 1; side < last; ++side) axes.push_back(side);
     return specs;
 }
 
@@ -114,11 +122,17 @@ bool ConvolutionOp::is_product() const {
     const auto sees_one_pixel = [](const WindowAxis& axis) {
         return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
     };
-    return groups_ == 1 && sees_one_pixel(geometry_.rows) && sees_one_pixel(geometry_.columns);
+    return groups_ == 1 &&
+           std::ranges::all_of(std::array{geometry_.planes, geometry_.rows, geometry_.columns}, sees_one_pixel);
 }
 
 void ConvolutionOp::run(const LinearPass& pass) const {
     with_scalar_of(*pass.x, [&]<class T>(T) { RowProducts<T>(*this, pass).run(); });
+}
+
+void TransposedConvolutionOp::fields(Fields& fields) {
+    ConvolutionOp::fields(fields);
+    fields.optional("output_padding", output_padding_, non_negative);
 }
 
 }  // namespace lamina

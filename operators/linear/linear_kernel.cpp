@@ -3,19 +3,21 @@
 namespace lamina {
 
 void LinearKernel::plan_forward(PlanBuilder& plan) {
-    plan_pass(plan, {LinearPass::Kind::Forward, node().input(), &node().op->parameter(0), node().output()});
+    plan_pass(plan, node().as<LinearOp>().pass(LinearPass::Kind::Forward, node().input(), node().output()));
 }
 
 // The gradient goes first, so that the input's delta can take the input's memory.
 void LinearKernel::plan_backward(PlanBuilder& plan) {
+    const auto& op = node().as<LinearOp>();
     const TensorRef delta = plan.delta(node().output());
-    plan_pass(plan, {LinearPass::Kind::Gradient, node().input(), &node().op->gradient(0), delta});
+    plan_pass(plan, op.pass(LinearPass::Kind::Gradient, node().input(), delta));
     if (const TensorRef input_delta = plan.new_delta(node().input()))
-        plan_pass(plan, {LinearPass::Kind::InputDelta, input_delta, &node().op->parameter(0), delta});
+        plan_pass(plan, op.pass(LinearPass::Kind::InputDelta, input_delta, delta));
 }
 
 Step LinearKernel::step_for(const LinearPass& pass, const std::string& kernel) {
-    Step step{.kernel = kernel + pass.pick("", ", input delta", ", gradient"),
+    const LinearPass as_stated = pass.serves_transpose ? pass.transposed() : pass;
+    Step step{.kernel = kernel + as_stated.pick("", ", input delta", ", gradient"),
               .reads = {pass.x, pass.w, pass.y},
               .writes = {pass.result()}};
     std::erase(step.reads, pass.result());

@@ -33,6 +33,12 @@ struct LinearPass {
     TensorRef x;
     TensorRef w;
     TensorRef y;
+    bool serves_transpose = false;  ///< Whether y is the operator's input, and x its output.
+
+    /// The pass that does this one's work for the transposed operator, whose forward pass is an input delta.
+    [[nodiscard]] LinearPass transposed() const {
+        return {pick(Kind::InputDelta, Kind::Forward, Kind::Gradient), y, w, x, !serves_transpose};
+    }
 
     /// The one of three values that goes with this kind.
     template <class T>

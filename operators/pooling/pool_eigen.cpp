@@ -1,52 +1,77 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/tensor/eigen.h>
-#include <lamina/operators/pooling/pool_op.h>
+#include <lamina/operators/pooling/pool_base.h>
 
 #include <limits>
 
 namespace lamina {
 namespace {
 
-/// The part of the input that one output pixel pools. Offsets are in elements, to the pixel's first channel.
+/// The part of the image that one pixel pools. Offsets are in elements, to a pixel's first channel.
 class Patch {
 public:
-    Patch(const PoolOp& op, Index sample, int row, int column)
-        : geometry_(op.geometry()),
-          channels_(op.input_shape().back()),
-          row_(row),
-          column_(column),
-          rows_(geometry_.rows.taps(row)),
-          columns_(geometry_.columns.taps(column)),
-          output_(((sample * geometry_.rows.output + row) * geometry_.columns.output + column) * channels_),
-          corner_((sample * geometry_.rows.input + geometry_.rows.start(row)) * geometry_.columns.input +
-                  geometry_.columns.start(column)) {}
-
-    [[nodiscard]] Index channels() const { return channels_; }
-    [[nodiscard]] Index output() const { return output_; }
-    [[nodiscard]] int first_tap() const { return rows_.begin * geometry_.columns.size + columns_.begin; }
-
-    [[nodiscard]] int divisor(bool count_padding) const {
-        return geometry_.rows.divisor(row_, count_padding) * geometry_.columns.divisor(column_, count_padding);
+    /// Moves along a row of the pooled pixels. Rows are numbered through the planes and the samples.
+    Patch(const WindowGeometry& geometry, Index channels, Index row)
+        : geometry_(geometry),
+          channels_(channels),
+          cell_{static_cast<int>(row / geometry.rows.output % geometry.planes.output),
+                static_cast<int>(row % geometry.rows.output), 0},
+          planes_(geometry.planes.taps(cell_.plane)),
+          rows_(geometry.rows.taps(cell_.row)),
+          first_pooled_(row * geometry.columns.output) {
+        const Index sample = row / geometry.rows.output / geometry.planes.output;
+        const Index plane = sample * geometry.planes.input + geometry.planes.start(cell_.plane);
+        top_row_ = plane * geometry.rows.input + geometry.rows.start(cell_.row);
     }
 
-    /// Calls `visit(tap, input offset)` in row-major order.
+    void move_to(int column) {
+        cell_.column = column;
+        columns_ = geometry_.columns.taps(column);
+        corner_ = top_row_ * geometry_.columns.input + geometry_.columns.start(column);
+    }
+
+    [[nodiscard]] Index channels() const { return channels_; }
+    [[nodiscard]] Index pooled() const { return (first_pooled_ + cell_.column) * channels_; }
+    [[nodiscard]] int first_tap() const { return geometry_.tap_number({planes_.begin, rows_.begin, columns_.begin}); }
+    [[nodiscard]] int divisor(bool count_padding) const { return geometry_.divisor(cell_, count_padding); }
+
+    /// Calls `visit(tap, offset in the image)` in row-major order.
     template <class Visit>
     void for_each_tap(const Visit& visit) const {
-        for (int i = rows_.begin; i < rows_.end; ++i)
-            for (int j = columns_.begin; j < columns_.end; ++j)
-                visit(i * geometry_.columns.size + j, (corner_ + Index{i} * geometry_.columns.input + j) * channels_);
+        for (int plane = planes_.begin; plane < planes_.end; ++plane)
+            for (int row = rows_.begin; row < rows_.end; ++row) {
+                const int tap = geometry_.tap_number({plane, row, 0});
+                const Index pixel = corner_ + (Index{plane} * geometry_.rows.input + row) * geometry_.columns.input;
+                for (int column = columns_.begin; column < columns_.end; ++column)
+                    visit(tap + column, (pixel + column) * channels_);
+            }
     }
 
 private:
-    const WindowGeometry& geometry_;
+    WindowGeometry geometry_;
     Index channels_;
-    int row_;
-    int column_;
+    WindowCell cell_;
+    Interval planes_;
     Interval rows_;
-    Interval columns_;
-    Index output_;
-    Index corner_;
+    Interval columns_{};
+    Index first_pooled_;
+    Index top_row_ = 0;
+    Index corner_ = 0;
 };
+
+/// Flattened, so that the patch stays in registers, where no store to a tensor can change it.
+template <class Visit>
+[[gnu::flatten]] void for_each_patch(const WindowGeometry& geometry, Index channels, Index first_row, Index end_row,
+                                     const Visit& visit) {
+    const int columns = geometry.columns.output;
+    for (Index row = first_row; row < end_row; ++row) {
+        Patch patch(geometry, channels, row);
+        for (int column = 0; column < columns; ++column) {
+            patch.move_to(column);
+            visit(patch);
+        }
+    }
+}
 
 /// Calls `visit.operator()<width>(first channel)` on blocks that are as wide as vector registers allow.
 template <class T, int width = Eigen::internal::packet_traits<T>::size, class Visit>
@@ -64,21 +89,21 @@ Eigen::Map<Block<T, width>> block_at(T* values) {
 }
 
 template <class T>
-void average(const Patch& patch, T* x, T* y, bool count_padding) {
+void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     const auto divisor = static_cast<T>(patch.divisor(count_padding));
     for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
         Block<T, width> total = Block<T, width>::Zero();
-        patch.for_each_tap([&](int, Index input) { total += block_at<width>(x + input + channel); });
-        block_at<width>(y + patch.output() + channel) = total / divisor;
+        patch.for_each_tap([&](int, Index cell) { total += block_at<width>(image + cell + channel); });
+        block_at<width>(pooled + patch.pooled() + channel) = total / divisor;
     });
 }
 
 template <class T>
-void spread_average(const Patch& patch, T* dx, T* dy, bool count_padding) {
+void spread_average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     const auto divisor = static_cast<T>(patch.divisor(count_padding));
     for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
-        const Block<T, width> share = block_at<width>(dy + patch.output() + channel) / divisor;
-        patch.for_each_tap([&](int, Index input) { block_at<width>(dx + input + channel) += share; });
+        const Block<T, width> share = block_at<width>(pooled + patch.pooled() + channel) / divisor;
+        patch.for_each_tap([&](int, Index cell) { block_at<width>(image + cell + channel) += share; });
     });
 }
 
@@ -94,33 +119,43 @@ struct Lanes {
 template <class T, int width>
 using Taps = Lanes<std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>, width>::Values;
 
-template <class T, class Winner>
-void maximum(const Patch& patch, T* x, T* y, Winner* winners) {
+template <PoolNan nan, class T, class Winner>
+void maximum(const Patch& patch, T* image, T* pooled, Winner* winners) {
     for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
         using L = Lanes<T, width>;
         using W = Lanes<Winner, width>;
         auto best = typename L::Values{} - std::numeric_limits<T>::infinity();
         auto winner = Taps<T, width>{} + patch.first_tap();
-        patch.for_each_tap([&](int tap, Index input) {
-            const typename L::Values value = L::at(x + input + channel);
-            const auto wins = (value > best) | (value != value);  // NOLINT(misc-redundant-expression): NaN.
+        patch.for_each_tap([&](int tap, Index cell) {
+            const typename L::Values value = L::at(image + cell + channel);
+            auto wins = value > best;
+            if constexpr (nan == PoolNan::Propagate) wins |= value != value;  // NOLINT(misc-redundant-expression)
             best = wins ? value : best;
             winner = wins ? Taps<T, width>{} + tap : winner;
         });
-        L::at(y + patch.output() + channel) = best;
-        W::at(winners + patch.output() + channel) = __builtin_convertvector(winner, typename W::Values);
+        L::at(pooled + patch.pooled() + channel) = best;
+        W::at(winners + patch.pooled() + channel) = __builtin_convertvector(winner, typename W::Values);
     });
 }
 
-template <class T, class Winner>
-void route_to_winners(const Patch& patch, T* dx, T* dy, Winner* winners) {
+/// The ways in which a pooled value and the cell that won it meet.
+enum class Route : std::uint8_t { Take, Add, Put };
+
+template <Route route, class T, class Winner>
+void follow_winners(const Patch& patch, T* image, T* pooled, Winner* winners) {
     for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
         using L = Lanes<T, width>;
-        const typename L::Values delta = L::at(dy + patch.output() + channel);
-        const auto winner =
-            __builtin_convertvector(Lanes<Winner, width>::at(winners + patch.output() + channel), Taps<T, width>);
-        patch.for_each_tap(
-            [&](int tap, Index input) { L::at(dx + input + channel) += winner == tap ? delta : typename L::Values{}; });
+        constexpr typename L::Values zero{};
+        const Index place = patch.pooled() + channel;
+        const auto winner = __builtin_convertvector(Lanes<Winner, width>::at(winners + place), Taps<T, width>);
+        typename L::Values value = route == Route::Take ? zero : L::at(pooled + place);
+        patch.for_each_tap([&](int tap, Index offset) {
+            T* cell = image + offset + channel;
+            if constexpr (route == Route::Take) value = winner == tap ? L::at(cell) : value;
+            if constexpr (route == Route::Add) L::at(cell) += winner == tap ? value : zero;
+            if constexpr (route == Route::Put) L::at(cell) = winner == tap ? value : L::at(cell);
+        });
+        if constexpr (route == Route::Take) L::at(pooled + place) = value;
     });
 }
 
@@ -134,57 +169,58 @@ void with_winners(const TensorView& winners, const Action& action) {
 
 }  // namespace
 
-void PoolOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
-    const TensorView& input = get_input(forward, layer);
-    const Index rows = geometry_.rows.output;
-    const auto for_each_patch = [&](const auto& pool) {
-        parallel_for(input.shape[0] * rows, input_shape().size() / rows, [&](Index begin, Index end) {
-            for (Index row = begin; row < end; ++row)
-                for (int column = 0; column < geometry_.columns.output; ++column)
-                    pool(Patch(*this, row / rows, static_cast<int>(row % rows), column));
-        });
+void PoolBase::reduce(const TensorView& image, const TensorView& pooled, TensorRef winners) const {
+    const Index rows = pooled.rows() / geometry_.columns.output;
+    const auto run = [&](const auto& pool) {
+        parallel_for(rows, divide_up(image.size(), rows),
+                     [&](Index begin, Index end) { for_each_patch(geometry_, image.columns(), begin, end, pool); });
     };
 
-    with_scalar_of(input, [&]<class T>(T) {
-        T* x = input.values<T>().data();
-        T* y = get_output(forward, layer).values<T>().data();
-        if (method_ == Method::Average) {
-            for_each_patch([&](const Patch& patch) { average(patch, x, y, count_padding_); });
+    with_scalar_of(image, [&]<class T>(T) {
+        T* x = image.values<T>().data();
+        T* y = pooled.values<T>().data();
+        if (!rule_.is_max()) {
+            run([=, counts = rule_.count_padding](const Patch& patch) { average(patch, x, y, counts); });
             return;
         }
-        with_winners(get_output(forward, layer, 1), [&](auto* winners) {
-            for_each_patch([&](const Patch& patch) { maximum(patch, x, y, winners); });
+        with_winners(*winners, [&](auto* taps) {
+            if (reverses())
+                run([=](const Patch& patch) { follow_winners<Route::Take>(patch, x, y, taps); });
+            else if (rule_.nan == PoolNan::Ignore)
+                run([=](const Patch& patch) { maximum<PoolNan::Ignore>(patch, x, y, taps); });
+            else
+                run([=](const Patch& patch) { maximum<PoolNan::Propagate>(patch, x, y, taps); });
         });
     });
 }
 
-void PoolOp::back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const {
-    const TensorView& input_delta = get_input_delta(backward, layer);
-    if (input_delta.empty()) return;
+void PoolBase::spread(const TensorView& image, const TensorView& pooled, TensorRef winners) const {
+    const Index sample_size = image.shape.without_first().size();
+    const Index rows = Index{geometry_.planes.output} * geometry_.rows.output;
 
-    with_scalar_of(input_delta, [&]<class T>(T) {
-        T* dx = input_delta.values<T>().data();
-        T* dy = get_output_delta(backward, layer).values<T>().data();
+    with_scalar_of(image, [&]<class T>(T) {
+        T* x = image.values<T>().data();
+        T* y = pooled.values<T>().data();
 
         // Windows overlap, so each sample belongs to one thread.
-        const Index sample_size = input_shape().size();
-        const auto for_each_patch = [&](const auto& spread) {
-            parallel_for(input_delta.shape[0], sample_size, [&](Index begin, Index end) {
+        const auto run = [&](const auto& unpool) {
+            parallel_for(image.shape[0], sample_size, [&](Index begin, Index end) {
                 for (Index sample = begin; sample < end; ++sample) {
-                    ArrayMap<T>(dx + sample * sample_size, sample_size).setZero();
-                    for (int row = 0; row < geometry_.rows.output; ++row)
-                        for (int column = 0; column < geometry_.columns.output; ++column)
-                            spread(Patch(*this, sample, row, column));
+                    ArrayMap<T>(x + sample * sample_size, sample_size).setZero();
+                    for_each_patch(geometry_, image.columns(), sample * rows, (sample + 1) * rows, unpool);
                 }
             });
         };
 
-        if (method_ == Method::Average) {
-            for_each_patch([&](const Patch& patch) { spread_average(patch, dx, dy, count_padding_); });
+        if (!rule_.is_max()) {
+            run([=, counts = rule_.count_padding](const Patch& patch) { spread_average(patch, x, y, counts); });
             return;
         }
-        with_winners(get_output(forward, layer, 1), [&](auto* winners) {
-            for_each_patch([&](const Patch& patch) { route_to_winners(patch, dx, dy, winners); });
+        with_winners(*winners, [&](auto* taps) {
+            if (reverses())
+                run([=](const Patch& patch) { follow_winners<Route::Put>(patch, x, y, taps); });
+            else
+                run([=](const Patch& patch) { follow_winners<Route::Add>(patch, x, y, taps); });
         });
     });
 }

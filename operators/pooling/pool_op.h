@@ -1,31 +1,26 @@
 #pragma once
 
-#include <lamina/framework/operator/operator.h>
-#include <lamina/operators/pooling/pool_method.h>
-#include <lamina/operators/window/window.h>
+#include <lamina/operators/pooling/pool_base.h>
 
 namespace lamina {
 
-/// Max or average pooling of channels-last images.
+/// Max or average pooling of channels-last sequences, images or volumes.
 ///
-/// A maximum ignores padding and is NaN if its window holds one. Its gradient goes to the window's first maximum, or
-/// its last NaN. The second output holds those winners, as row-major positions within the window.
-class PoolOp : public Operator {
+/// A maximum ignores padding and, by default, is NaN if its window holds one. Its gradient goes to the window's first
+/// maximum, or its last NaN. The second output holds those winners, as row-major positions within the window.
+class PoolOp : public PoolBase {
 public:
     using Method = PoolMethod;
 
-    PoolOp() = default;
-    PoolOp(Method method, Window window, bool count_padding = true)
-        : method_(method), window_(std::move(window)), count_padding_(count_padding) {}
+    explicit PoolOp(const PoolRule& rule = {}, Window window = {}) : PoolBase(rule), window_(std::move(window)) {}
 
     void set(Index input_h, Index input_w, Index input_c, Index pool_h, Index pool_w, Index row_stride,
              Index column_stride, Index padding_h, Index padding_w, Method method);
 
-    [[nodiscard]] Method method() const { return method_; }
-    [[nodiscard]] bool counts_padding() const { return count_padding_; }
-    [[nodiscard]] const WindowGeometry& geometry() const { return geometry_; }
+    [[nodiscard]] Method method() const { return rule().method; }
 
     [[nodiscard]] std::string_view type() const override { return "pool"; }
+    [[nodiscard]] bool reverses() const final { return false; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
 
@@ -36,26 +31,39 @@ protected:
     void fields(Fields& fields) override;
     void configure() override;
 
-    void method_field(Fields& fields) { fields.choice("method", method_, {"max", "average"}); }
-    void set_geometry(const WindowGeometry& geometry) { geometry_ = geometry; }
+private:
+    [[nodiscard]] TensorRef winners(const ForwardPropagation& forward, size_t layer) const;
+
+    Window window_;
+};
+
+/// Pooling to a given size, with windows that share out the input.
+class AdaptivePoolOp final : public PoolOp {
+public:
+    explicit AdaptivePoolOp(const PoolRule& rule = {}, Axes size = 1, Index rank = 2)
+        : PoolOp(rule), size_(std::move(size)), rank_(rank) {}
+
+    [[nodiscard]] std::string_view type() const override { return "adaptive_pool"; }
+
+protected:
+    void fields(Fields& fields) override;
+    void configure() override;
 
 private:
-    Method method_ = Method::Max;
-    Window window_;
-    bool count_padding_ = true;
-    WindowGeometry geometry_;
+    Axes size_;
+    Index rank_;
 };
 
 /// Pooling with one window over all the positions of a sample, which leaves only the channels.
 class GlobalPoolOp final : public PoolOp {
 public:
-    explicit GlobalPoolOp(Method method = Method::Average) : PoolOp(method, {}) {}
+    explicit GlobalPoolOp(const PoolRule& rule = {Method::Average}) : PoolOp(rule) {}
 
     [[nodiscard]] std::string_view type() const override { return "global_pool"; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
 
 protected:
-    void fields(Fields& fields) override { method_field(fields); }
+    void fields(Fields& fields) override;
     void configure() override;
 };
 

@@ -1,6 +1,8 @@
 // The CUDA code is compiled at run time. These cases compile all of it with no GPU, and allow no warning.
 
 #include <lamina/cuda/kernels/sources.h>
+#include <lamina/operators/pooling/pool_op.h>
+#include <lamina/operators/pooling/unpool_op.h>
 
 #include "cuda/compiles.h"
 
@@ -25,14 +27,28 @@ TEST_CASE("The kernels compile") {
     for (const DataType stored : {DataType::U8, DataType::F16, DataType::F64})
         check_compiles(cuda::gather_source(stored, type, lanes));
     check_compiles(cuda::gather_source(type == DataType::F32 ? DataType::I64 : type, DataType::I32, 1));
+}
 
-    for (const PoolMethod method : {PoolMethod::Max, PoolMethod::Average})
-        for (const Index window : {3, 20}) {
-            PoolOp pool;
-            pool.set(30, 31, window == 3 ? 16 : 3, window, window, 2, 2, 1, 1, method);
-            check_compiles(cuda::pool_source("pool_forward", pool, type, window == 3 ? 1 : 8));
-            check_compiles(cuda::pool_source("pool_backward", pool, type, 1));
-        }
+TEST_CASE("The pooling kernels compile") {
+    const PoolMethod method = GENERATE(PoolMethod::Max, PoolMethod::Average);
+    const auto check_passes = [](const PoolBase& op, DataType type, Index splits) {
+        check_compiles(cuda::pool_source("pool_reduce", op, type, splits));
+        check_compiles(cuda::pool_source("pool_spread", op, type, 1));
+    };
+
+    PoolOp pool;
+    pool.set(30, 31, 16, 3, 3, 2, 2, 1, 1, method);
+    check_passes(pool, DataType::BF16, 1);
+    pool.set(30, 31, 3, 20, 20, 2, 2, 1, 1, method);
+    check_passes(pool, DataType::F32, 8);
+
+    AdaptivePoolOp adaptive({.method = method, .nan = PoolNan::Ignore}, 3, 3);
+    adaptive.set_input_shapes({{4, 5, 2, 8}});
+    check_passes(adaptive, DataType::F16, 1);
+
+    UnpoolOp unpool({method}, {.size = 3, .stride = 2, .rank = 1});
+    unpool.set_input_shapes(std::vector<Shape>(method == PoolMethod::Max ? 2 : 1, {5, 4}));
+    check_passes(unpool, DataType::F32, 1);
 }
 
 TEST_CASE("Sweeps compile") {
