@@ -113,7 +113,7 @@ Graph there_and_back(const Shape& shape, const LayerDefinition& pool, const Laye
 }
 
 // No maxima overlap here: a value that a later one overwrites still gets a delta, which finite differences would deny.
-std::vector<Case> unpooling_cases() {
+std::vector<Case> max_unpooling_cases() {
     return {
         {"max unpool", there_and_back({6, 8, 16}, Pool2d{}, Unpool2d{})},
         {"max unpool of a large window",
@@ -122,6 +122,11 @@ std::vector<Case> unpooling_cases() {
          there_and_back({10, 5}, Pool1d{.window = 3, .padding = 1}, Unpool1d{.window = 3, .padding = 1})},
         {"3-D max unpool",
          there_and_back({3, 4, 5, 6}, Pool3d{.ceil_mode = true}, Unpool3d{.ceil_mode = true, .size = {3, 4, 5}})},
+    };
+}
+
+std::vector<Case> average_unpooling_cases() {
+    return {
         {"average unpool",
          {{4, 5, 8}, {Unpool2d{.method = average, .window = 3, .stride = 2, .padding = 1, .size = {8, 9}}}}},
         {"1-D average unpool with gaps", {{5, 3}, {Unpool1d{.method = average, .stride = 3}}}},
@@ -133,7 +138,8 @@ std::vector<Case> unpooling_cases() {
 const Family other_ranks("Convolutions of sequences and volumes", other_rank_cases);
 const Family transposed("Transposed convolutions", transposed_cases);
 const Family other_poolings("Poolings of other ranks and adaptive ones", other_pooling_cases);
-const Family unpoolings("Reverse poolings", unpooling_cases);
+const Family max_unpoolings("Reverse max poolings", max_unpooling_cases);
+const Family average_unpoolings("Reverse average poolings", average_unpooling_cases);
 const Family linear("Products and convolutions", linear_cases);
 const Family pooling("Poolings", pooling_cases);
 
