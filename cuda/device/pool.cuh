@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(block_size)
 
     float value[lanes];
     int winner[lanes];
-    Pack<typename Pool::Winner, lanes> positions;
+    Pack<typename Pool::Winner, lanes> positions{};
     if constexpr (Pool::is_max && Pool::reverses) positions = load<lanes>(winners, index);
     const int first_tap = geometry.tap_number(geometry.nearest_tap(at.cell, {}));
     unrolled<lanes>([&](int lane) {
