@@ -82,7 +82,9 @@ __global__ void __launch_bounds__(block_size)
     int winner[lanes];
     Pack<typename Pool::Winner, lanes> positions{};
     if constexpr (Pool::is_max && Pool::reverses) positions = load<lanes>(winners, index);
-    const int first_tap = geometry.tap_number(geometry.nearest_tap(at.cell, {}));
+    const int first_tap =
+        geometry.tap_number({geometry.planes.taps(at.cell.plane).begin, geometry.rows.taps(at.cell.row).begin,
+                             geometry.columns.taps(at.cell.column).begin});
     unrolled<lanes>([&](int lane) {
         value[lane] = finds_winners<Pool> ? -infinity() : 0;
         winner[lane] = first_tap;

@@ -44,8 +44,8 @@ Window pooling_window(const auto& layer, Index rank) {
 
 template <template <int> class Settings>
 void register_each_rank() {
+    register_layer<Settings<2>>();  // First, so that it is the one suggested for a name that lacks its rank.
     register_layer<Settings<1>>();
-    register_layer<Settings<2>>();
     register_layer<Settings<3>>();
 }
 
