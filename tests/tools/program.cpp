@@ -151,11 +151,14 @@ TEST_CASE("A regression reports r2", "[device]") {
 
 TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
     const Project project;
-    const std::vector<std::string> layers{
+    std::vector<std::string> layers{
         R"({"type": "dense", "units": 5, "activation": "gelu"})",
         R"({"type": "conv2d", "filters": 4, "kernel": [2, 3], "padding": 1, "groups": 2, "dilation": [2, 1]})",
         R"({"type": "pool2d", "method": "average", "window": 3, "stride": 2, "padding": 1, "count_padding": false})",
         R"({"type": "global_pool", "method": "max"})",
+        R"({"type": "conv_transpose2d", "filters": 2, "kernel": 3, "stride": 2, "output_padding": 1, "groups": 2})",
+        R"({"type": "adaptive_pool2d", "method": "max", "size": 3, "nan": "ignore"})",
+        R"({"type": "unpool2d", "method": "average", "size": 9})",
         R"({"type": "batch_norm", "momentum": 0.5, "epsilon": 0.01})",
         R"({"type": "activation", "function": "tanh"})",
         R"({"type": "dropout", "rate": 0.25})",
@@ -173,12 +176,20 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         R"({"type": "transpose", "axes": [2, 0, 1]})",
         R"({"type": "concat", "from": ["stem", "image"]})",
     };
+    for (const auto& [rank, shape] : {std::pair("1d", "[16, 4]"), {"3d", "[2, 2, 4, 4]"}})
+        for (const char* layer :
+             {R"({"type": "convRANK", "filters": 3, "kernel": 2})",
+              R"({"type": "conv_transposeRANK", "filters": 3, "kernel": 2})", R"({"type": "poolRANK"})",
+              R"({"type": "adaptive_poolRANK", "size": 3})", R"({"type": "unpoolRANK", "method": "average"})"})
+            layers.push_back(replaced(R"({"type": "reshape", "shape": SHAPE}, )", "SHAPE", shape) +
+                             replaced(layer, "RANK", rank));
+
     Execution one_thread = execution();  // As the program is run, since threads change the order of sums.
     one_thread.threads = 1;
     std::set<std::string> covered;
     for (const std::string& layer : layers) {
         INFO(layer);
-        covered.insert(Json::parse(layer).at("type").get<std::string>());
+        covered.insert(Json::parse("[" + layer + "]").back().at("type").get<std::string>());
         const std::string description = R"({"inputs": {"image": [4, 4, 1]}, "layers": [
             {"type": "conv2d", "name": "stem", "filters": 4, "kernel": 1}, LAYER, {"type": "flatten"},
             {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "epochs": 1, "batch_size": 90}})";
