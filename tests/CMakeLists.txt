@@ -31,3 +31,7 @@ target_compile_options(lamina_test_support PUBLIC -O0)
 
 target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")
 add_dependencies(test_tools lamina_program)
+
+if(LAMINA_HAS_CUDA)
+    target_link_libraries(test_cuda PRIVATE CUDA::cudart CuDNN::CuDNN ${CMAKE_DL_LIBS})
+endif()
