@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/network/blocks.h>
 #include <lamina/framework/network/graph.h>
 
 #include <nlohmann/json.hpp>
@@ -72,14 +73,14 @@ Graph Graph::read(Fields& fields) {
              format_version);
 
     const Json* inputs = fields.child("inputs");
+    const Json* blocks = fields.child("blocks");
     const Json* layers = fields.child("layers");
     Names outputs;
     fields.optional("outputs", outputs);
     if (!inputs || !layers) fields.finish();  // A misspelt key is the likelier fault.
     if (!inputs || !inputs->is_object() || inputs->empty())
         fail(R"({}: expected names with shapes, such as {{"image": [28, 28, 1]}})", fields.path_of("inputs"));
-    if (!layers || !layers->is_array() || layers->empty())
-        fail("{}: expected a list of at least one layer", fields.path_of("layers"));
+    
 
     Graph graph;
     for (const auto& [name, extents] : inputs->items()) {
@@ -87,8 +88,9 @@ Graph Graph::read(Fields& fields) {
         Fields::reading(*inputs, fields.path_of("inputs")).required(name, shape, positive_count);
         graph.input(name, shape);
     }
-    for (const Json& layer : *layers)
-        graph.add(LayerDefinition::from_JSON(layer, fields.path_of(fmt::format("layers[{}]", graph.layers_.size()))));
+    BlockExpander expander(graph, blocks, fields.path_of("blocks"));
+    expander.add_layers(layers ? *layers : Json(), fields.path_of("layers"));
+    for (std::string& output : outputs) output = expander.resolve(output);
     within(fields.path_of("outputs"), [&] { graph.set_outputs(outputs); });
     return graph;
 }
