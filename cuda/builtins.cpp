@@ -1,4 +1,5 @@
 #include <lamina/cuda/builtins.h>
+#include <lamina/cuda/kernels/group_norm_kernel.h>
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/libraries/libraries.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
@@ -17,6 +18,7 @@ void register_backend_and_kernels() {
 
     register_pool();
     register_softmax();
+    register_group_norm();
     register_rearrangements();
     register_loops();
 }

@@ -9,6 +9,7 @@ namespace lamina {
 void register_operators() {
     register_basic_layers();
     register_window_layers();
+    register_normalizing_layers();
     register_rearranging_layers();
     register_arithmetic_layers();
     register_builtin_activations();

@@ -8,3 +8,11 @@ set_target_properties(lamina_program PROPERTIES OUTPUT_NAME lamina RUNTIME_OUTPU
 # CLI11 is slow to optimise and runs once.
 set_source_files_properties(lamina/main.cpp PROPERTIES
     COMPILE_DEFINITIONS LAMINA_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+
+# What bench/compare_operators.py runs.
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/operators/*.cpp)
+foreach(source IN LISTS benchmarks)
+    get_filename_component(benchmark ${source} NAME_WE)
+    add_executable(${benchmark} ${source})
+    target_link_libraries(${benchmark} PRIVATE lamina)
+endforeach()

@@ -1,4 +1,4 @@
-#include <lamina/cuda/kernels/group_norm_kernel.h>
+
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/rearrangements.h>
 
@@ -8,7 +8,6 @@ void register_rearrangements() {
     register_concat();
     register_index_map();
     register_byte_swap();
-    register_group_norm();
 }
 
 }  // namespace lamina::cuda

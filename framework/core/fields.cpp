@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/fields.h>
+#include <lamina/framework/core/numbers.h>
 #include <lamina/framework/core/spelling.h>
 #include <lamina/framework/tensor/shape.h>
 
@@ -74,6 +75,7 @@ void read_one_or_more(const Json& json, std::vector<T>& values, Range range) {
 }
 
 void read(const Json& json, Names& value, Range range) { read_one_or_more<std::string>(json, value, range); }
+void read(const Json& json, Numbers& value, Range range) { read_one_or_more<double>(json, value, range); }
 void read(const Json& json, Axes& value, Range range) { read_one_or_more(json, value.sizes, range); }
 
 void read(const Json& json, std::array<double, 2>& value, Range range) {
@@ -110,6 +112,7 @@ Json one_or_more(const std::vector<T>& values) {
 
 Json written(const std::string& value) { return value.empty() ? Json() : Json(value); }
 Json written(const Names& value) { return one_or_more(value); }
+Json written(const Numbers& value) { return one_or_more(value); }
 Json written(const Axes& value) { return one_or_more(value.sizes); }
 Json written(const Shape& value) { return std::vector(value.begin(), value.end()); }
 
@@ -200,6 +203,7 @@ template bool Fields::visit(std::string_view, double&, Range);
 template bool Fields::visit(std::string_view, std::array<double, 2>&, Range);
 template bool Fields::visit(std::string_view, std::string&, Range);
 template bool Fields::visit(std::string_view, Names&, Range);
+template bool Fields::visit(std::string_view, Numbers&, Range);
 template bool Fields::visit(std::string_view, Axes&, Range);
 template bool Fields::visit(std::string_view, Padding&, Range);
 template bool Fields::visit(std::string_view, Shape&, Range);

@@ -3,9 +3,35 @@
 
 #include <unsupported/Eigen/SpecialFunctions>
 
+#include <algorithm>
 #include <cmath>
 
 namespace lamina {
+namespace {
+
+void exp_minus_one(const double* x, double* y, Index count) {
+    std::transform(x, x + count, y, [](double value) { return std::expm1(value); });
+}
+
+// Eigen's takes a logarithm and a division as well. Near zero, where subtracting 1 would lose digits, a series serves.
+void exp_minus_one(const float* x, float* y, Index count) {
+    constexpr Index block = 128;
+    Eigen::Array<float, 1, Eigen::Dynamic, Eigen::RowMajor, 1, block> powers;
+    for (Index first = 0; first < count; first += block) {
+        powers =
+            Eigen::Map<const Eigen::Array<float, 1, Eigen::Dynamic>>(x + first, std::min(block, count - first)).exp();
+#pragma omp simd
+        for (Index i = 0; i < powers.size(); ++i) {
+            const float t = x[first + i];
+            const float series =
+                t + t * t * (1.F / 2 + t * (1.F / 6 + t * (1.F / 24 + t * (1.F / 120 + t * (1.F / 720)))));
+            const float difference = powers[i] - 1;
+            y[first + i] = std::abs(t) < 0.25F ? series : difference;
+        }
+    }
+}
+
+}  // namespace
 
 template <class T>
 void apply_on_host(Operation operation, const std::array<const T*, 4>& operands, T* result, Index count) {
@@ -35,7 +61,7 @@ void apply_on_host(Operation operation, const std::array<const T*, 4>& operands,
         case Operation::Negate: y = -x; break;
         case Operation::Abs: y = x.abs(); break;
         case Operation::Exp: y = x.exp(); break;
-        case Operation::Expm1: y = x.expm1(); break;
+        case Operation::Expm1: exp_minus_one(a, result, count); break;
         case Operation::Log: y = x.log(); break;
         case Operation::Log1p: y = x.log1p(); break;
         case Operation::Tanh: y = x.tanh(); break;

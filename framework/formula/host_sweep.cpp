@@ -37,6 +37,13 @@ HostSweep::HostSweep(SweepProgram program)
     for (const auto& store : program_.stores)
         if (store.per_element()) type_ = store.tensor->type;
     assign_places();
+
+    constexpr Index least_uncached = Index{1} << 20;
+    if (program_.size < least_uncached || computed_.size() < 3) return;
+    for (const size_t i : program_.find(Operation::Element)) prefetched_.push_back(program_.instructions[i].tensor);
+    for (const auto& store : program_.stores)
+        if (store.per_element() && std::ranges::count(prefetched_, store.tensor) == 0)
+            prefetched_.push_back(store.tensor);
 }
 
 void HostSweep::assign_places() {
@@ -169,8 +176,21 @@ private:
         return tile.registers + sweep_.places_[i] * tile_size;
     }
 
+    // Only a tile's first and last instructions touch memory. Asking for a share of the next tile before each one keeps
+    // memory busy during the others.
+    void prefetch(const Tile& tile, Index share) const {
+        constexpr Index line = 64 / sizeof(T);
+        const Index length = round_up(divide_up(tile_size, std::ssize(sweep_.computed_)), line);
+        const Index begin = tile.first + tile.count + share * length;
+        const Index end = std::min({begin + length, tile.first + 2 * tile.count, program_.size});
+        for (const TensorRef tensor : sweep_.prefetched_)
+            for (Index i = begin; i < end; i += line) __builtin_prefetch(static_cast<T*>(tensor->data) + i);
+    }
+
     void run_tile(const Tile& tile, Index part) const {
+        Index share = 0;
         for (const size_t i : sweep_.computed_) {
+            if (!sweep_.prefetched_.empty()) prefetch(tile, share++);
             const Instruction& instruction = program_.instructions[i];
             if (instruction.operation == Operation::Random) {
                 draw(instruction, tile, values_of(i, tile));

@@ -31,6 +31,7 @@ private:
 
     std::vector<size_t> computed_;  ///< The instructions that a tile runs.
     std::vector<size_t> sums_;
+    std::vector<TensorRef> prefetched_;
 
     /// For each instruction: its tile register if it is computed, and otherwise its row of the scratch memory.
     std::vector<Index> places_;

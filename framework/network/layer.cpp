@@ -106,14 +106,14 @@ Shape Layer::output_shape() const {
 }
 
 Layer::Output Layer::output(std::string_view name) const {
-    if (name.empty()) return {operators_.back()->output_specs().front(), slot_count_ - 1};
+    if (name.empty()) return {operators_.back()->output_specs().front(), slot_count_ - 1, operators_.back().get()};
 
     std::vector<std::string> known;
     for (const auto& op : operators_) {
         const std::vector<TensorSpec> specs = op->output_specs();
         for (size_t i = 1; i < specs.size(); ++i)
             if (specs[i].per_sample && known.emplace_back(specs[i].name) == name)
-                return {specs[i], op->output_slots[i]};
+                return {specs[i], op->output_slots[i], op.get()};
     }
     fail("layer '{}': {}", name_, unknown_name_message("output", name, known));
 }

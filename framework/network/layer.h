@@ -75,7 +75,8 @@ public:
 
     struct Output {
         TensorSpec spec;
-        size_t slot;
+        size_t slot = 0;
+        const Operator* producer = nullptr;
     };
 
     /// The result if `name` is empty; otherwise a further output of one of the operators, such as a pooling's

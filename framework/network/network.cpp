@@ -26,20 +26,23 @@ std::vector<Layer> build_layers(const Graph& graph) {
     require_every_layer_used(graph);
 
     std::vector<Layer> layers;
-    const auto spec_of = [&](const std::string& name) {
+    const auto value_named = [&](const std::string& name) {
         const auto [value, output] = graph.source(name);
         const size_t inputs = graph.inputs().size();
-        return value < inputs ? TensorSpec{.shape = graph.inputs()[value].shape}
-                              : layers[value - inputs].output(output).spec;
+        return value < inputs ? Layer::Output{{.shape = graph.inputs()[value].shape}}
+                              : layers[value - inputs].output(output);
     };
     for (const LayerDefinition& definition : graph.layers()) {
         std::vector<Shape> input_shapes;
-        for (const std::string& source : definition.from) input_shapes.push_back(spec_of(source).shape);
+        for (const std::string& source : definition.from) input_shapes.push_back(value_named(source).spec.shape);
         const Operator& first = *layers.emplace_back(definition, std::move(input_shapes)).operators().front();
         for (size_t i = 0; i < definition.from.size(); ++i)
-            if (!first.accepts(i, spec_of(definition.from[i]).type))
-                fail("layer '{}': '{}' is not the kind of values that its input {} takes", definition.name,
-                     definition.from[i], i);
+            within(fmt::format("layer '{}', reading '{}'", definition.name, definition.from[i]), [&] {
+                const Layer::Output source = value_named(definition.from[i]);
+                if (!first.accepts(i, source.spec.type))
+                    fail("that is not the kind of values that its input {} takes", i);
+                if (source.producer) first.check_producer(i, *source.producer);
+            });
     }
     return layers;
 }

@@ -39,6 +39,9 @@ public:
     /// The type that an input must have. Integer inputs get no delta.
     [[nodiscard]] virtual bool accepts(size_t /*input*/, Element type) const { return type == Element::Compute; }
 
+    /// Throws if the operator cannot interpret what `producer` gives it as that input.
+    virtual void check_producer(size_t /*input*/, const Operator& /*producer*/) const {}
+
     /// The result, by default shaped like the first input; then whatever is kept for the backward pass.
     [[nodiscard]] virtual std::vector<TensorSpec> output_specs() const;
     [[nodiscard]] virtual std::vector<TensorSpec> parameter_specs() const { return {}; }

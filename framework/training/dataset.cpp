@@ -16,6 +16,12 @@ Shape squeezed(const Shape& shape) {
 
 }  // namespace
 
+void require_channels_last(const TensorView& tensor) {
+    if (tensor.layout != Layout::ChannelsLast && tensor.shape.rank() > 2)
+        fail("the tensor shaped {} is channels-first, and networks take channels last; convert it with to_layout",
+             to_string(tensor.shape));
+}
+
 bool fits(const Shape& given, const Shape& wanted) {
     if (given == wanted) return true;
     const Shape a = squeezed(given);
@@ -30,6 +36,7 @@ Index count_samples(std::span<const TensorView> inputs, const Network& network) 
 
     for (size_t i = 0; i < inputs.size(); ++i) {
         const Shape& shape = inputs[i].shape;
+        require_channels_last(inputs[i]);
         if (shape.rank() == 0 || !fits(shape.without_first(), wanted[i].shape))
             fail("input '{}' takes samples shaped {}, channels last, but is given {}: samples shaped {}",
                  wanted[i].name, to_string(wanted[i].shape), to_string(shape), to_string(shape.without_first()));

@@ -43,6 +43,8 @@ Index count_samples(std::span<const TensorView> inputs, const Network& network);
 /// Whether values shaped `given` can stand for values shaped `wanted`, by that rule.
 bool fits(const Shape& given, const Shape& wanted);
 
+void require_channels_last(const TensorView& tensor);
+
 /// Throws, naming the sample, if a host tensor holds NaN, an infinity, or a value that would become one in fp32.
 void require_finite(const TensorView& samples);
 

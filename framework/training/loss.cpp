@@ -49,6 +49,7 @@ void Loss::host(std::unique_ptr<Operator> op, Target target, Reduction reduction
 Shape Loss::target_shape() const { return classifies() ? prediction_shape_.without_last() : prediction_shape_; }
 
 void Loss::check(const TensorView& targets, Index samples) const {
+    require_channels_last(targets);
     if (targets.empty() || !targets.data) fail("there are no targets, and the {} loss needs them", name_);
     if (targets.shape.rank() == 0 || targets.shape[0] != samples ||
         !fits(targets.shape.without_first(), target_shape()))

@@ -121,6 +121,7 @@ TensorView ForwardPropagation::output(size_t position) {
 }
 
 void ForwardPropagation::upload(const TensorView& source, const TensorView& destination) {
+    require_channels_last(source);
     if (!source.data) fail("a tensor shaped {} has a null pointer for its data", to_string(source.shape));
     const bool converts = source.type != destination.type;
     if (source.device != Device::Cpu && (converts || destination.device == Device::Cpu))

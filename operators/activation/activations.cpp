@@ -1,5 +1,6 @@
 #include <lamina/framework/network/layer.h>
 #include <lamina/operators/activation/activation_op.h>
+#include <lamina/operators/activation/sloped_ops.h>
 #include <lamina/operators/activation/softmax_op.h>
 
 #include <cmath>
@@ -22,14 +23,10 @@ ActivationFormula relu() {
     return {[](S x) { return where(x < 0, 0, x); }, [](S, S y, S dy) { return where(y <= 0, 0, dy); }};
 }
 
-ActivationFormula leaky_relu(double slope) {
-    return {[=](S x) { return where(x > 0, x, slope * x); },
-            [=](S, S y, S dy) { return where(y > 0, dy, slope * dy); }};
-}
-
 ActivationFormula scaled_elu(double scale, double alpha) {
-    return {[=](S x) { return where(x > 0, scale * x, scale * alpha * expm1(x)); },
-            [=](S x, S, S dy) { return dy * where(x > 0, scale, scale * alpha * exp(x)); }};
+    const auto times = [](double factor, S x) { return factor == 1 ? x : factor * x; };
+    return {[=](S x) { return where(x > 0, times(scale, x), times(scale * alpha, expm1(x))); },
+            [=](S, S y, S dy) { return dy * where(y > 0, scale, y + scale * alpha); }};
 }
 
 ActivationFormula gelu() {
@@ -51,7 +48,7 @@ ActivationFormula gelu_tanh() {
 }
 
 ActivationFormula silu() {
-    return {[](S x) { return x * sigmoid(x); },
+    return {[](S x) { return x / (1 + exp(-x)); },
             [](S x, S, S dy) { return dy * sigmoid(x) * (1 + x * (1 - sigmoid(x))); }};
 }
 
@@ -69,6 +66,14 @@ ActivationFormula softplus() {
             [=](S x, S, S dy) { return where(x > linear_above, dy, dy * sigmoid(x)); }};
 }
 
+ActivationFormula square_root() {
+    return {[](S x) { return sqrt(x); }, [](S, S y, S dy) { return 0.5 * dy / y; }};
+}
+
+ActivationFormula complement() {
+    return {[](S x) { return 1 - x; }, [](S, S, S dy) { return -dy; }};
+}
+
 }  // namespace
 
 void register_activation(const std::string& name, const ActivationFormula& formula) {
@@ -78,7 +83,7 @@ void register_activation(const std::string& name, const ActivationFormula& formu
 void register_builtin_activations() {
     register_activation("identity", identity());
     register_activation("relu", relu());
-    register_activation("leaky_relu", leaky_relu(0.01));
+    Registry<ActivationFactory>::instance().add("leaky_relu", {[] { return std::make_unique<LeakyOp>(); }});
     register_activation("elu", scaled_elu(1, 1));
     register_activation("selu", scaled_elu(1.0507009873554805, 1.6732632423543772));
     register_activation("gelu", gelu());
@@ -87,6 +92,8 @@ void register_builtin_activations() {
     register_activation("sigmoid", logistic());
     register_activation("tanh", hyperbolic_tangent());
     register_activation("softplus", softplus());
+ register_activation("sqrt", square_root());
+ register_activation("not", complement());
     Registry<ActivationFactory>::instance().add("softmax", {[] { return std::make_unique<SoftmaxOp>(); }});
 }
 

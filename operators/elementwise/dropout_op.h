@@ -11,6 +11,7 @@ public:
     explicit DropoutOp(double rate = 0.5) : rate_(rate) {}
 
     [[nodiscard]] std::string_view type() const override { return "dropout"; }
+    [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
     [[nodiscard]] bool is_random() const override { return true; }
     [[nodiscard]] Symbol value(const Operands& x) const override { return masked(x.input(), x); }
     [[nodiscard]] Symbol input_delta(const Operands& x, size_t /*input*/) const override { return masked(x.delta, x); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/framework/core/numbers.h>
 #include <lamina/framework/network/layer.h>
 
 #include <string>
@@ -41,6 +42,70 @@ struct Dropout {
     std::string activation{};
 
     static constexpr auto type = "dropout";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+struct LeakyRelu {
+    double slope = 0.01;
+    std::string activation{};
+
+    static constexpr auto type = "leaky_relu";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+/// A leaky ReLU that learns its slopes.
+struct PRelu {
+    enum class Slopes : std::uint8_t { Single, Channel, Element };
+
+    Slopes slopes = Slopes::Single;
+    double initial = 0.25;
+    std::string activation{};
+
+    static constexpr auto type = "prelu";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+/// For each element of a sample, learns one slope above a fixed threshold and another below it.
+struct Threshold {
+    std::string activation{};
+
+    static constexpr auto type = "threshold";
+    static void fields(Fields& /*fields*/) {}
+    static void build(Layer& layer);
+};
+
+/// (x - offset) / scale.
+struct Scaling {
+    Numbers offset = 0;
+    Numbers scale = 1;
+    std::string activation{};
+
+    static constexpr auto type = "scaling";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+/// x * scale + offset.
+struct Unscaling {
+    Numbers offset = 0;
+    Numbers scale = 1;
+    std::string activation{};
+
+    static constexpr auto type = "unscaling";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+/// Clamps to [lower, upper].
+struct Bounding {
+    Numbers lower = std::numeric_limits<float>::lowest();
+    Numbers upper = std::numeric_limits<float>::max();
+    std::string activation{};
+
+    static constexpr auto type = "bounding";
     void fields(Fields& fields);
     void build(Layer& layer) const;
 };

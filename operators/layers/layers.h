@@ -4,5 +4,6 @@
 
 #include <lamina/operators/layers/arithmetic.h>
 #include <lamina/operators/layers/basic.h>
+#include <lamina/operators/layers/normalizing.h>
 #include <lamina/operators/layers/rearranging.h>
 #include <lamina/operators/layers/windows.h>

@@ -1,4 +1,4 @@
-#include <lamina/operators/layers/normalizing.h>
+
 #include <lamina/operators/layers/rearranging.h>
 #include <lamina/operators/rearrangement/concat_op.h>
 #include <lamina/operators/rearrangement/reshape_op.h>
@@ -45,7 +45,6 @@ void register_rearranging_layers() {
     register_layer<ShapeToBatch>();
     register_layer<BatchToShape>();
     ReshapeOp::register_view_kernel();
-    register_normalizing_layers();
 }
 
 }  // namespace lamina

@@ -10,7 +10,7 @@ void LinearKernel::plan_forward(PlanBuilder& plan) {
 void LinearKernel::plan_backward(PlanBuilder& plan) {
     const auto& op = node().as<LinearOp>();
     const TensorRef delta = plan.delta(node().output());
-    plan_pass(plan, op.pass(LinearPass::Kind::Gradient, node().input(), delta));
+    if (!node().op->is_frozen()) plan_pass(plan, op.pass(LinearPass::Kind::Gradient, node().input(), delta));
     if (const TensorRef input_delta = plan.new_delta(node().input()))
         plan_pass(plan, op.pass(LinearPass::Kind::InputDelta, input_delta, delta));
 }

@@ -35,7 +35,7 @@ public:
 
     void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const final {
         const TensorView& delta = get_output_delta(backward, layer);
-        run(pass(LinearPass::Kind::Gradient, &get_input(forward, layer), &delta));
+        if (!is_frozen()) run(pass(LinearPass::Kind::Gradient, &get_input(forward, layer), &delta));
         if (const TensorView& input_delta = get_input_delta(backward, layer); !input_delta.empty())
             run(pass(LinearPass::Kind::InputDelta, &input_delta, &delta));
     }

@@ -8,7 +8,10 @@
 
 namespace lamina {
 
-void CrossEntropyOp::fields(Fields& fields) { fields.optional("label_smoothing", smoothing_, fraction); }
+void CrossEntropyOp::fields(Fields& fields) {
+    fields.optional("class_weights", class_weights_, non_negative);
+    fields.optional("label_smoothing", smoothing_, fraction);
+}
 
 void CrossEntropyOp::configure() {
     require_inputs(2);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/framework/core/numbers.h>
 #include <lamina/framework/operator/operator.h>
 
 namespace lamina {
@@ -10,7 +11,7 @@ namespace lamina {
 /// part of a term, and add a third output: the label's weight.
 class CrossEntropyOp final : public Operator {
 public:
-    explicit CrossEntropyOp(std::vector<double> class_weights = {}, double smoothing = 0)
+    explicit CrossEntropyOp(Numbers class_weights = {}, double smoothing = 0)
         : class_weights_(std::move(class_weights)), smoothing_(smoothing) {}
 
     [[nodiscard]] const std::vector<double>& class_weights() const { return class_weights_; }
@@ -30,7 +31,7 @@ protected:
 private:
     [[nodiscard]] double weight_of(Index label) const { return class_weights_.empty() ? 1 : class_weights_[label]; }
 
-    std::vector<double> class_weights_;
+    Numbers class_weights_;
     double smoothing_;
     std::vector<double> smoothed_;  ///< The part of the weighted target that each class gets whatever the label.
 };

@@ -18,6 +18,7 @@ void host_error(Loss& loss, const Settings& settings, const Formula& formula) {
 }  // namespace
 
 void CrossEntropy::fields(Fields& fields) {
+    fields.optional("class_weights", class_weights, non_negative);
     fields.optional("label_smoothing", label_smoothing, fraction);
     reduction_field(fields, reduction);
 }

@@ -2,13 +2,14 @@
 
 // The built-in losses, with PyTorch's defaults and arithmetic. The error e is the output minus the target.
 
+#include <lamina/framework/core/numbers.h>
 #include <lamina/framework/training/objective.h>
 
 namespace lamina {
 
 /// Takes the network's output as logits along its last axis, and class numbers as targets.
 struct CrossEntropy {
-    std::vector<double> class_weights{};  ///< One for each class, or none.
+    Numbers class_weights{};  ///< One for each class, or none.
     double label_smoothing = 0;
     Reduction reduction = Reduction::Mean;
 

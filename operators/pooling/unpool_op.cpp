@@ -20,6 +20,21 @@ void UnpoolOp::configure() {
     set_geometry(window_.giving(input_shape(), size_));
 }
 
+// Winners are positions within a window, and so mean something else under another.
+void UnpoolOp::check_producer(size_t input, const Operator& producer) const {
+    if (input == 0) return;
+    const auto* pooling = dynamic_cast<const PoolBase*>(&producer);
+    const auto agrees = [&](WindowAxis WindowGeometry::* axis) {
+        const WindowAxis& ours = geometry().*axis;
+        const WindowAxis& theirs = pooling->geometry().*axis;
+        return !theirs.adaptive && ours.size == theirs.size && ours.stride == theirs.stride &&
+               ours.before == theirs.before;
+    };
+    if (!pooling || !agrees(&WindowGeometry::planes) || !agrees(&WindowGeometry::rows) ||
+        !agrees(&WindowGeometry::columns))
+        fail("the winners must come from a pooling with the same window, stride and padding");
+}
+
 std::vector<TensorSpec> UnpoolOp::output_specs() const {
     return {{.shape = shape_of(geometry(), &WindowAxis::input, input_shape().back())}};
 }

@@ -17,6 +17,7 @@ public:
     [[nodiscard]] bool accepts(size_t input, Element type) const override {
         return type == (input == 0 ? Element::Compute : winner_type());
     }
+    void check_producer(size_t input, const Operator& producer) const override;
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = rule().is_max(), .output = false}; }
 

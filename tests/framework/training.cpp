@@ -198,6 +198,8 @@ TEST_CASE("Bad data and diverging runs are errors that name the cause", "[device
     CHECK_THROWS_WITH(trainer.fit(Dataset(features)), mentions("no targets"));
     CHECK_THROWS_WITH(trainer.fit(Dataset(Tensor::zeros({2, 5}), labels(1))), mentions("samples shaped [6]"));
     CHECK_THROWS_WITH(trainer.fit(Dataset(Tensor::zeros({0, 6}), Tensor::zeros({0}))), mentions("no samples"));
+    CHECK_THROWS_WITH(trainer.fit(Dataset(to_layout(features.reshaped({2, 1, 6}), Layout::ChannelsFirst), labels(1))),
+                      mentions("to_layout"));
     features.values<float>()[7] = std::nanf("");
     CHECK_THROWS_WITH(trainer.fit(Dataset(features, labels(1))), mentions("sample 1 holds nan"));
     CHECK(same_weights(network, small_classifier()));

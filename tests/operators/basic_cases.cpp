@@ -56,7 +56,7 @@ std::vector<Case> pointwise_cases() {
 std::vector<Case> activation_cases() {
     std::vector<Case> cases;
     for (const std::string& name : Registry<ActivationFactory>::instance().names())
-        cases.push_back({name, {{5, 37}, {Activation{name}}}});
+        cases.push_back({name, {{5, 37}, {name == "sqrt" ? Activation{"softplus", name} : Activation{name}}}});
     cases.push_back({"softmax of two", {{2}, {Activation{"softmax"}}}, 300});
     cases.push_back({"softmax of a thousand", {{1000}, {Activation{"softmax"}}}});
     return cases;

@@ -7,7 +7,7 @@ namespace {
 Graph unchanged(const Shape& shape) { return {shape, {Activation{"identity"}}}; }
 
 std::vector<Case> loss_cases() {
-    const std::vector<double> weights{0.5, 2, 0, 1.25, 3};
+    const Numbers weights{0.5, 2, 0, 1.25, 3};
     return {
         {"summed squared error", unchanged({3, 5}), 7, MeanSquaredError{.reduction = Reduction::Sum}},
         {"absolute error", unchanged({37}), 5, MeanAbsoluteError{}},

@@ -19,7 +19,8 @@ Safetensors reference(const std::string& name) { return read_safetensors("tests/
 
 std::set<std::string> references_starting(const std::string& start) {
     std::set<std::string> names;
-    for (const auto& file : std::filesystem::directory_iterator("tests/reference"))
+    std::error_code missing;
+    for (const auto& file : std::filesystem::directory_iterator("tests/reference", missing))
         if (file.path().extension() == ".safetensors" && file.path().stem().string().starts_with(start))
             names.insert(file.path().stem());
     return names;
@@ -41,10 +42,7 @@ void check_all(const NamedTensors& actual, const NamedTensors& expected, double 
     }
 }
 
-}  // namespace
-
-TEST_CASE("Training steps give PyTorch's weights and running statistics", "[device]") {
-    const std::string name = GENERATE(from_range(references_starting("training_")));
+void check_training(const std::string& name) {
     const Safetensors file = reference(name);
     Json description = Json::parse(file.metadata.at("description"));
     TrainingOptions options = TrainingOptions::from_JSON(description["training"]);
@@ -67,8 +65,8 @@ TEST_CASE("Training steps give PyTorch's weights and running statistics", "[devi
     }
 }
 
-TEST_CASE("Layers give PyTorch's outputs and gradients", "[device]") {
-    const Safetensors file = reference(GENERATE(from_range(references_starting("layers"))));
+void check_layers(const std::string& family) {
+    const Safetensors file = reference(family);
     REQUIRE(!file.metadata.empty());
     for (const auto& [name, description] : file.metadata)
         for (const Execution& execution : exact_executions()) {
@@ -87,6 +85,21 @@ TEST_CASE("Layers give PyTorch's outputs and gradients", "[device]") {
             check_all(backward.get_gradients(), with_prefix(tensors, "gradient."), most);
         }
 }
+
+/// A static one of these adds a test for each file whose name starts so.
+struct References {
+    References(const char* start, const char* claim, void (*check)(const std::string&)) noexcept {
+        for (const std::string& name : references_starting(start))
+            add_test_case(claim + (": " + name), "[device]", [=] { check(name); });
+    }
+};
+
+const References trainings("training_", "Training steps give PyTorch's weights and running statistics", check_training);
+const References layers("layers", "Layers give PyTorch's outputs and gradients", check_layers);
+
+}  // namespace
+
+TEST_CASE("The references are found") { CHECK(references_starting("training_").size() > 10); }
 
 TEST_CASE("Activations give PyTorch's values at extremes and NaN too", "[device]") {
     const Safetensors file = reference("activations");

@@ -7,32 +7,13 @@
 #include "support/catch.h"
 #include "support/compare.h"
 #include "support/device.h"
-
-#include <rapidcheck.h>
-#include <rapidcheck/detail/TestListenerAdapter.h>
+#include "support/property.h"
 
 #include <cmath>
 #include <numeric>
-#include <sstream>
 
 namespace lamina::test {
 namespace {
-
-template <class Property>
-void check_property(const Property& property) {
-    rc::detail::TestParams settings;
-    settings.seed = 1;
-    settings.maxSuccess = device() == Device::Cpu ? 300 : 12;  // The GPU compiles kernels for each geometry.
-    rc::detail::TestListenerAdapter silent;
-    const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, settings, silent);
-    std::ostringstream message;
-    rc::detail::printResultMessage(result, message);
-    INFO(message.str());
-    CHECK(result.template is<rc::detail::SuccessResult>());
-}
-
-/// Both ends included.
-Index draw(Index low, Index high) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high + 1)); }
 
 Shape draw_images() { return {draw(1, 3), draw(1, 12), draw(1, 12), draw(1, 8)}; }
 

@@ -5,14 +5,12 @@
 #include "support/catch.h"
 #include "support/compare.h"
 #include "support/device.h"
+#include "support/property.h"
 
 #include <nlohmann/json.hpp>
-#include <rapidcheck.h>
-#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <cmath>
 #include <numeric>
-#include <sstream>
 
 namespace lamina::test {
 namespace {
@@ -21,18 +19,6 @@ using Values = std::vector<double>;
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Seeded. The GPU compiles kernels for each geometry, so it tries fewer.
-void check_property(void (*property)()) {
-    const rc::detail::TestParams parameters{.seed = 1, .maxSuccess = device() == Device::Cpu ? 150 : 10};
-    rc::detail::TestListenerAdapter silent;
-    const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters, silent);
-    std::ostringstream report;
-    rc::detail::printResultMessage(result, report);
-    INFO(report.str());
-    CHECK(result.is<rc::detail::SuccessResult>());
-}
-
-Index draw(Index least, Index most) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1)); }
 bool draw_flag() { return draw(0, 1) == 1; }
 
 /// A cell that a window reads, and by which of its taps.
@@ -303,6 +289,10 @@ TEST_CASE("A window that does not suit its input is refused with the reason") {
     refuses({4, 4, 1}, Pool3d{}, "needs a volume");
     refuses({4, 1}, Pool1d{.window = {2, 2}}, "has 2 sizes");
     refuses({4, 4, 1}, Unpool2d{}, "needs its winners");
+
+    Graph mismatched({4, 4, 1}, {Pool2d{.window = 3, .stride = 2, .padding = 1}});
+    mismatched.add(Unpool2d{}, {"pool2d_0", "pool2d_0:winners"});
+    CHECK_THROWS_WITH(Network(mismatched, execution()), mentions("same window, stride and padding"));
     refuses({4, 1}, Unpool1d{.method = PoolMethod::Average, .size = 10}, "pools back to 5");
     refuses({1, 1}, ConvTranspose1d{.filters = 1, .kernel = 2, .padding = 1}, "leaves no steps");
     refuses({4, 1}, ConvTranspose1d{.filters = 1, .kernel = 2, .output_padding = 1}, "less than the stride");

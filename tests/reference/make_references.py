@@ -161,6 +161,7 @@ TRAININGS = {
     "minkowski": with_loss("minkowski"),
     "binary_cross_entropy": with_loss("binary_cross_entropy"),
     "label_smoothing": with_loss("cross_entropy", label_smoothing=0.2),
+    "class_weights": with_loss("cross_entropy", class_weights=[0.5, 2, 1.25], label_smoothing=0.1),
     "regularized": regularized(with_optimizer("adam", learning_rate=0.02), l1=0.02, l2=0.1),
     "frozen": with_training(PARTLY_FROZEN, "mse", "adamw", learning_rate=0.02, weight_decay=0.5),
 }

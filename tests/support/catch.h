@@ -34,8 +34,8 @@ inline void add_test_case(const std::string& name, const char* tags, std::functi
 #else
     auto* const invoker = new Invoker(std::move(body));
 #endif
-    const Catch::AutoReg registration(std::move(invoker), CATCH_INTERNAL_LINEINFO, "",
-                                      {name, tags});  // NOLINT(*-move-const-arg)
+    // NOLINTNEXTLINE(*-move-const-arg): Catch2 3 needs the move.
+    const Catch::AutoReg registration(std::move(invoker), CATCH_INTERNAL_LINEINFO, "", {name, tags});
 }
 
 }  // namespace lamina::test

@@ -34,7 +34,9 @@ class Case(NamedTuple):
         return dict(json.loads(Path(self.model).read_text()))
 
 
-def seconds_per_call(call: Callable[[], object], wait: Callable[[], object], warm_up: int = 3) -> float:
+def seconds_per_call(
+    call: Callable[[], object], wait: Callable[[], object], warm_up: int = 3, window: float = WINDOW_SECONDS
+) -> float:
     """The median of several windows. `wait` returns once the device has finished."""
 
     def timed(count: int) -> float:
@@ -48,7 +50,7 @@ def seconds_per_call(call: Callable[[], object], wait: Callable[[], object], war
     estimate = timed(warm_up)
     if estimate > LONG_CALL_SECONDS:
         return estimate
-    count = max(1, int(WINDOW_SECONDS / estimate))
+    count = max(1, int(window / estimate))
     return statistics.median(timed(count) for _ in range(WINDOWS))
 
 

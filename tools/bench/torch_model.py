@@ -30,6 +30,8 @@ ACTIVATIONS: dict[str, Function] = {
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
     "softplus": F.softplus,
+    "sqrt": torch.sqrt,
+    "not": lambda x: 1 - x,
     "softmax": lambda x: F.softmax(x, channel_axis(x)),
 }
 

@@ -1,11 +1,12 @@
-// Times the operations on users' tensors, and prints a line of JSON for each. tensor_operations.py does the same in
-// PyTorch. Usage: tensor_operations cpu|cuda [float32|bfloat16]
+// Times the operations on users' tensors, and prints a line of JSON for each. torch_tensor_operations.py has the
+// same in PyTorch. Usage: tensor_operations cpu|cuda [fp32|bf16]
 
-#include <lamina/framework/core/stopwatch.h>
 #include <lamina/framework/tensor/concat.h>
 #include <lamina/framework/tensor/random_fill.h>
 #include <lamina/framework/tensor/reduce.h>
 #include <lamina/framework/tensor/transpose.h>
+
+#include "timing.h"
 
 #include <nlohmann/json.hpp>
 
@@ -16,22 +17,6 @@
 namespace {
 
 using namespace lamina;
-
-/// The median of several rounds, each long enough to hide the wait at its end.
-double milliseconds_of(const std::function<void()>& operation, Device device) {
-    const auto round = [&](int calls) {
-        const Stopwatch watch;
-        for (int i = 0; i < calls; ++i) operation();
-        synchronize(device);
-        return watch.seconds() * 1e3 / calls;
-    };
-    round(1);
-    const int calls = static_cast<int>(std::clamp(5 / round(2), 1.0, 1000.0));
-    std::array<double, 5> rounds{};
-    std::ranges::generate(rounds, [&] { return round(calls); });
-    std::ranges::sort(rounds);
-    return rounds[rounds.size() / 2];
-}
 
 void time_all(const char* size, Index n, Index side, Index c, DataType type, Device device) {
     std::uint64_t seed = 0;
@@ -54,8 +39,9 @@ void time_all(const char* size, Index n, Index side, Index c, DataType type, Dev
 
     // `passes` is how many tensors the size of `a` the operation must read or write.
     const auto time = [&](const char* name, Index passes, const std::function<void()>& operation) {
-        const nlohmann::ordered_json line{
-            {"name", name}, {"size", size}, {"ms", milliseconds_of(operation, device)}, {"bytes", passes * a.bytes()}};
+        const nlohmann::ordered_json line{{"name", std::string("tensor ") + name + " " + size},
+                                          {"ms", milliseconds_of(operation, device)},
+                                          {"bytes", passes * a.bytes()}};
         std::cout << line << '\n';
     };
     time("fill", 1, [&] { fill(y, 1); });
@@ -86,13 +72,13 @@ void time_all(const char* size, Index n, Index side, Index c, DataType type, Dev
 
 int main(int count, char** arguments) try {
     const std::string_view where = count > 1 ? arguments[1] : "";
-    const std::string_view what = count > 2 ? arguments[2] : "float32";
-    if (count > 3 || (where != "cpu" && where != "cuda") || (what != "float32" && what != "bfloat16")) {
-        std::cerr << "usage: tensor_operations cpu|cuda [float32|bfloat16]\n";
+    const std::string_view what = count > 2 ? arguments[2] : "fp32";
+    if (count > 3 || (where != "cpu" && where != "cuda") || (what != "fp32" && what != "bf16")) {
+        std::cerr << "usage: tensor_operations cpu|cuda [fp32|bf16]\n";
         return 2;
     }
     const Device device = where == "cpu" ? Device::Cpu : Device::Cuda;
-    const DataType type = what == "float32" ? DataType::F32 : DataType::BF16;
+    const DataType type = what == "fp32" ? DataType::F32 : DataType::BF16;
     time_all("small", 8, 8, 32, type, device);
     time_all("large", device == Device::Cpu ? 16 : 128, 56, 128, type, device);
     return 0;
