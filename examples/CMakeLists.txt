@@ -1,6 +1,8 @@
-foreach(example fashion_mnist own_loop)
+foreach(example autoencoder fashion_mnist gan own_activation own_loop)
     add_executable(${example} ${example}.cpp)
     target_link_libraries(${example} PRIVATE Lamina::lamina)
 endforeach()
 
+add_test(NAME example.gan COMMAND gan)
+add_test(NAME example.own_activation COMMAND own_activation)
 add_test(NAME example.own_loop COMMAND own_loop)

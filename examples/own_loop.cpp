@@ -1,4 +1,4 @@
-// Fits sin(x) with a residual network, an activation defined here, and a training loop written by hand.
+// Fits sin(x) with a residual network and a training loop written by hand.
 
 #include <lamina/lamina.h>
 
@@ -8,15 +8,11 @@
 using namespace lamina;
 
 int main() try {
-    register_activation("softsign", {.value = [](const Symbol& x) { return x / (1 + abs(x)); },
-                                     .delta = [](const Symbol&, const Symbol& y,
-                                                 const Symbol& dy) { return dy * (1 - abs(y)) * (1 - abs(y)); }});
-
     Graph graph;
     graph.input("x", {1});
-    const auto hidden = graph.add(Dense{.units = 32, .activation = "softsign"});
+    const auto hidden = graph.add(Dense{.units = 32, .activation = "silu"});
     const auto refined = graph.add(Dense{.units = 32});
-    graph.add(Add{.activation = "softsign"}, {hidden, refined});
+    graph.add(Add{.activation = "silu"}, {hidden, refined});
     graph.add(Dense{.units = 1});
     Network network(graph);
 
