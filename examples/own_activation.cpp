@@ -18,8 +18,8 @@ Symbol softness(const Symbol& x) { return tanh(log1p(exp(x))); }
 Symbol mish(const Symbol& x) { return x * softness(x); }
 
 Symbol mish_delta(const Symbol& x, const Symbol& /*y*/, const Symbol& dy) {
-        const Symbol soft = softness(x);
-        return dy * (soft + x * (1 - soft * soft) / (1 + exp(-x)));
+    const Symbol soft = softness(x);
+    return dy * (soft + x * (1 - soft * soft) / (1 + exp(-x)));
 }
 
 /// Points in a square, and whether each lies within a circle.
@@ -39,7 +39,8 @@ void confirm(bool holds, const std::string& claim) {
 void demonstrate(Device device) {
     std::cout << Backend::of(device).name() << '\n';
     Network network({2}, {Dense{.units = 32, .activation = "mish"}, Dense{.units = 2}}, {.device = device});
-    Trainer(network, {.loss = CrossEntropy{}, .optimizer = Adam{.learning_rate = 0.02}, .epochs = 20}).fit(circle(2000, 1));
+    Trainer(network, {.loss = CrossEntropy{}, .optimizer = Adam{.learning_rate = 0.02}, .epochs = 20})
+        .fit(circle(2000, 1));
     const Dataset test = circle(500, 2);
     confirm(evaluate(network, CrossEntropy{}, test).accuracy > 0.95, "it trains to over 95% accuracy");
 
@@ -48,7 +49,9 @@ void demonstrate(Device device) {
 
     Network loaded = Network::from_JSON(Json::parse(network.to_JSON().dump()), {.device = device});
     loaded.set_weights(network.get_weights());
-    const auto predictions = [&](const Network& source) { return ForwardPropagation(source).predict(test.inputs[0].values).to_vector<float>(); };
+    const auto predictions = [&](const Network& source) {
+        return ForwardPropagation(source).predict(test.inputs[0].values).to_vector<float>();
+    };
     const std::vector<float> expected = predictions(network);
     confirm(predictions(loaded) == expected, "it round-trips through JSON");
 

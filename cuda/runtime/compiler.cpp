@@ -52,7 +52,7 @@ std::string cache_key(const KernelSource& source) {
 
 }  // namespace
 
-std::string compile(const KernelSource& source, int architecture, std::string* warnings) {
+Compiled compile(const KernelSource& source, int architecture) {
     std::vector<const char*> names;
     std::vector<const char*> texts;
     for (const auto& [name, text] : headers) {
@@ -74,17 +74,20 @@ std::string compile(const KernelSource& source, int architecture, std::string* w
     if (status != NVRTC_SUCCESS)
         fail("could not compile the {}: {}\n{}", source.kernel.empty() ? "source" : "kernel " + source.kernel,
              nvrtcGetErrorString(status), log);
-    if (warnings) *warnings = log;
-    return fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    return {fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN), fetch(program, nvrtcGetPTXSize, nvrtcGetPTX), log};
 }
+
+namespace {
 
 std::string machine_code(const KernelSource& source) {
     const std::string key = cache_key(source);
     if (std::optional<std::string> cached = read_cache(key)) return *std::move(cached);
-    std::string code = compile(source, gpu().architecture);
+    std::string code = compile(source, gpu().architecture).machine_code;
     write_cache(key, code);
     return code;
 }
+
+}  // namespace
 
 const void* load_kernel(const KernelSource& source) {
     // Like the kernels that are linked into a program, these stay loaded until it ends.

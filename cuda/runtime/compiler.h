@@ -12,11 +12,14 @@ struct KernelSource {
     std::string kernel;  ///< An expression, such as "gather<float, 4>". Empty for all that the text instantiates.
 };
 
-/// Machine code for `architecture`, such as 90. Needs no GPU. An error carries the compiler's log.
-std::string compile(const KernelSource& source, int architecture, std::string* warnings = nullptr);
+struct Compiled {
+    std::string machine_code;
+    std::string ptx;
+    std::string warnings;
+};
 
-/// The same for this process's GPU, from the disk cache if it is there.
-std::string machine_code(const KernelSource& source);
+/// For `architecture`, such as 90. Needs no GPU. An error carries the compiler's log.
+Compiled compile(const KernelSource& source, int architecture);
 
 /// A kernel for this process's GPU, compiled or taken from the cache, and loaded once.
 const void* load_kernel(const KernelSource& source);

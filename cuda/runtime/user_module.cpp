@@ -1,3 +1,4 @@
+#include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/cuda/runtime/user_module.h>
 #include <lamina/framework/core/fail.h>
@@ -26,19 +27,22 @@ std::string name_of(cudaKernel_t kernel) {
     return std::string(name);
 }
 
-std::vector<size_t> parameter_bytes_of(cudaKernel_t kernel) {
-    for (std::vector<size_t> sizes;;) {
+// CUDA tells the size of each parameter but not how many there are. The PTX lists them: ".entry symbol(.param ...)".
+std::vector<size_t> parameter_bytes_of(cudaKernel_t kernel, std::string_view ptx) {
+    const char* symbol = nullptr;
+    check(cudaFuncGetName(&symbol, kernel));
+    const size_t entry = ptx.find(fmt::format(".entry {}(", symbol));
+    if (entry == std::string_view::npos) fail("the compiler's output does not declare the kernel {}", symbol);
+    const std::string_view list = ptx.substr(entry, ptx.find(')', entry) - entry);
+
+    std::vector<size_t> sizes;
+    for (size_t at = list.find(".param"); at != std::string_view::npos; at = list.find(".param", at + 1)) {
         size_t offset = 0;
         size_t bytes = 0;
-        const cudaError_t status = cudaFuncGetParamInfo(kernel, sizes.size(), &offset, &bytes);
-        // CUDA has no other way to tell how many there are.
-        if (status == cudaErrorInvalidValue) {
-            std::ignore = cudaGetLastError();
-            return sizes;
-        }
-        check(status);
+        check(cudaFuncGetParamInfo(kernel, sizes.size(), &offset, &bytes));
         sizes.push_back(bytes);
     }
+    return sizes;
 }
 
 dim3 dimensions(const std::array<Index, 3>& sizes) {
@@ -47,16 +51,17 @@ dim3 dimensions(const std::array<Index, 3>& sizes) {
 
 class UserModule final : public LoadedModule {
 public:
-    explicit UserModule(const std::string& source) : code_(machine_code(user_source(source))) {
+    explicit UserModule(const std::string& source) : code_(compile(user_source(source), gpu().architecture)) {
         library_ = own(unload, [&](cudaLibrary_t* made) {
-            return cudaLibraryLoadData(made, code_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+            return cudaLibraryLoadData(made, code_.machine_code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
         });
         unsigned count = 0;
         check(cudaLibraryGetKernelCount(&count, library_.get()));
         if (count == 0) fail("the source has no __global__ function; a template needs an explicit instantiation");
         std::vector<cudaKernel_t> kernels(count);
         check(cudaLibraryEnumerateKernels(kernels.data(), count, library_.get()));
-        for (cudaKernel_t kernel : kernels) entries_.push_back({name_of(kernel), parameter_bytes_of(kernel), kernel});
+        for (cudaKernel_t kernel : kernels)
+            entries_.push_back({name_of(kernel), parameter_bytes_of(kernel, code_.ptx), kernel});
     }
 
     [[nodiscard]] const std::vector<Entry>& entries() const override { return entries_; }
@@ -78,7 +83,7 @@ private:
         return waited == cudaSuccess ? cudaLibraryUnload(library) : waited;
     }
 
-    std::string code_;
+    Compiled code_;
     Owned<cudaLibrary_t> library_;
     std::vector<Entry> entries_;
 };

@@ -77,7 +77,10 @@ void BlockExpander::add_list(Scope& scope, const Json& layers, const std::string
     if (!layers.is_array() || layers.empty()) fail("{}: expected a list of at least one layer", path);
     for (size_t i = 0; i < layers.size(); ++i) {
         const std::string place = fmt::format("{}[{}]", path, i);
-        add_repeats(scope, scope.depth == 0 ? layers[i] : within(place, [&] { return substituted(layers[i], scope.arguments); }), place);
+        add_repeats(
+            scope,
+            scope.depth == 0 ? layers[i] : within(place, [&] { return substituted(layers[i], scope.arguments); }),
+            place);
     }
 }
 
@@ -114,7 +117,8 @@ void BlockExpander::add_entry(Scope& scope, Json entry, const std::string& path)
     } else {
         const LayerDefinition layer = LayerDefinition::from_JSON(entry, path);
         const std::string name = layer.name.empty() ? fmt::format("{}_{}", type, scope.count) : layer.name;
-        scope.previous = graph_.add(layer, within(path, [&] { return scope.sources(layer.from); }), scope.prefix + name);
+        scope.previous =
+            graph_.add(layer, within(path, [&] { return scope.sources(layer.from); }), scope.prefix + name);
         scope.define(name, scope.previous.front());
     }
     ++scope.count;

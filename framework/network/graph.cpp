@@ -80,7 +80,6 @@ Graph Graph::read(Fields& fields) {
     if (!inputs || !layers) fields.finish();  // A misspelt key is the likelier fault.
     if (!inputs || !inputs->is_object() || inputs->empty())
         fail(R"({}: expected names with shapes, such as {{"image": [28, 28, 1]}})", fields.path_of("inputs"));
-    
 
     Graph graph;
     for (const auto& [name, extents] : inputs->items()) {

@@ -11,7 +11,8 @@ namespace {
 Graph applying(const LayerDefinition& layer, const std::vector<Shape>& sample_shapes) {
     Graph graph;
     Names inputs;
-    for (const Shape& shape : sample_shapes) inputs.push_back(graph.input(fmt::format("input_{}", inputs.size()), shape));
+    for (const Shape& shape : sample_shapes)
+        inputs.push_back(graph.input(fmt::format("input_{}", inputs.size()), shape));
     graph.add(layer, inputs);
     return graph;
 }
@@ -27,7 +28,8 @@ Shape channels_last(const TensorView& tensor) {
 
 void require_shape(const TensorView& tensor, TensorRef port, std::string_view role) {
     if (channels_last(tensor) != port->shape)
-        fail("{} is shaped {} with its channels last, but must be {}", role, to_string(channels_last(tensor)), to_string(port->shape));
+        fail("{} is shaped {} with its channels last, but must be {}", role, to_string(channels_last(tensor)),
+             to_string(port->shape));
     if (!tensor.data) fail("{} has a null pointer for its data", role);
 }
 
@@ -56,7 +58,8 @@ bool is_plain(Blend blend) { return blend.alpha == 1 && blend.beta == 0; }
 Function::Function(const LayerDefinition& layer, const std::vector<Shape>& sample_shapes, const Execution& execution)
     : Function(applying(layer, sample_shapes), execution) {}
 
-Function::Function(Graph graph, const Execution& execution) : network_(std::move(graph), execution), forward_(network_, Queue::Thread) {
+Function::Function(Graph graph, const Execution& execution)
+    : network_(std::move(graph), execution), forward_(network_, Queue::Thread) {
     if (network_.output_count() != 1) fail("a Function has one output, not {}", network_.output_count());
 }
 
@@ -77,7 +80,8 @@ bool Function::lend(TensorRef port, const TensorView& tensor) {
 
     const Index alignment = port->device == Device::Cpu ? size_of(port->type) : Tensor::alignment;
     const bool suits = tensor.data && tensor.type == port->type && tensor.device == port->device &&
-                       tensor.layout == Layout::ChannelsLast && reinterpret_cast<std::intptr_t>(tensor.data) % alignment == 0 &&
+                       tensor.layout == Layout::ChannelsLast &&
+                       reinterpret_cast<std::intptr_t>(tensor.data) % alignment == 0 &&
                        std::ranges::none_of(taken_, [&](TensorRef other) { return overlap(tensor, *other); });
     plan_->borrow(port, suits ? tensor.data : nullptr);
     taken_.push_back(port);
@@ -95,8 +99,11 @@ void Function::forward(std::span<const TensorView> inputs, const TensorView& out
     if (inputs.front().shape.rank() == 0 || inputs.front().empty()) fail("there are no samples");
 
     const bool trains = mode == Mode::Training;
-    if (trains && !backward_) backward_ = std::make_unique<BackPropagation>(network_, forward_, Objective{.input_deltas = true});
-    Plan& plan = forward_.plan({.batch_size = inputs.front().shape[0], .backward = trains ? backward_.get() : nullptr, .on_callers_tensors = true});
+    if (trains && !backward_)
+        backward_ = std::make_unique<BackPropagation>(network_, forward_, Objective{.input_deltas = true});
+    Plan& plan = forward_.plan({.batch_size = inputs.front().shape[0],
+                                .backward = trains ? backward_.get() : nullptr,
+                                .on_callers_tensors = true});
     const Plan::Ports& ports = plan.ports();
     for (size_t i = 0; i < inputs.size(); ++i) require_shape(inputs[i], ports.inputs[i], "an input");
     require_shape(output, ports.outputs.front(), "the output");
@@ -114,7 +121,8 @@ void Function::forward(std::span<const TensorView> inputs, const TensorView& out
 Tensor Function::operator()(std::span<const TensorView> inputs, Mode mode) {
     if (inputs.empty() || inputs.front().shape.rank() == 0) fail("there are no samples");
     const Execution& execution = network_.execution();
-    result_ = Tensor::uninitialized(output_shape(inputs.front().shape[0]), resolve(Element::Compute, execution.precision), execution.device);
+    result_ = Tensor::uninitialized(output_shape(inputs.front().shape[0]),
+                                    resolve(Element::Compute, execution.precision), execution.device);
     forward(inputs, result_, {}, mode);
     return inputs.front().layout == Layout::ChannelsLast ? result_ : to_layout(result_, inputs.front().layout);
 }
@@ -131,11 +139,11 @@ void Function::backward(const TensorView& output_delta, std::span<const TensorVi
 
     supply(ports.output_deltas.front(), output_delta, forward_alpha_);
     std::vector<bool> lent(input_deltas.size());
-    for (size_t i = 0; i < input_deltas.size(); ++i) lent[i] = lend(ports.input_deltas[i], is_plain(blend) ? input_deltas[i] : TensorView());
+    for (size_t i = 0; i < input_deltas.size(); ++i)
+        lent[i] = lend(ports.input_deltas[i], is_plain(blend) ? input_deltas[i] : TensorView());
     plan_->run(Phase::Backward, Phase::Backward);
     for (size_t i = 0; i < input_deltas.size(); ++i)
-        if (!input_deltas[i].empty() && !lent[i])
-            transfer(*ports.input_deltas[i], input_deltas[i], blend);
+        if (!input_deltas[i].empty() && !lent[i]) transfer(*ports.input_deltas[i], input_deltas[i], blend);
 }
 
 NamedTensors Function::get_gradients() const {

@@ -23,7 +23,8 @@ public:
     [[nodiscard]] Shape output_shape(Index samples) const;
 
     /// After Mode::Training, the inputs and the output must stay as they are until `backward`.
-    void forward(std::span<const TensorView> inputs, const TensorView& output, Blend blend = {}, Mode mode = Mode::Inference);
+    void forward(std::span<const TensorView> inputs, const TensorView& output, Blend blend = {},
+                 Mode mode = Mode::Inference);
     void forward(const TensorView& input, const TensorView& output, Blend blend = {}, Mode mode = Mode::Inference) {
         forward({&input, 1}, output, blend, mode);
     }
@@ -32,8 +33,8 @@ public:
     Tensor operator()(std::span<const TensorView> inputs, Mode mode = Mode::Inference);
     Tensor operator()(const TensorView& input, Mode mode = Mode::Inference) { return (*this)({&input, 1}, mode); }
 
-    /// Blends the gradient of each input into `input_deltas`, skipping empty ones. It includes the forward pass's alpha.
-    /// What the output held before that pass has the gradient beta * output_delta, which `add_to` can add.
+    /// Blends the gradient of each input into `input_deltas`, skipping empty ones. It includes the forward pass's
+    /// alpha. What the output held before that pass has the gradient beta * output_delta, which `add_to` can add.
     void backward(const TensorView& output_delta, std::span<const TensorView> input_deltas, Blend blend = {});
     void backward(const TensorView& output_delta, const TensorView& input_delta, Blend blend = {}) {
         backward(output_delta, {&input_delta, 1}, blend);
@@ -54,7 +55,7 @@ private:
     std::unique_ptr<BackPropagation> backward_;  // Made by the first training pass.
     Plan* plan_ = nullptr;
     double forward_alpha_ = 1;
- Tensor result_;  // The last that `operator()` made, which the backward pass may read.
+    Tensor result_;                 // The last that `operator()` made, which the backward pass may read.
     std::vector<TensorRef> taken_;  // The ports whose memory has been settled in this call.
 };
 

@@ -92,8 +92,8 @@ void register_builtin_activations() {
     register_activation("sigmoid", logistic());
     register_activation("tanh", hyperbolic_tangent());
     register_activation("softplus", softplus());
- register_activation("sqrt", square_root());
- register_activation("not", complement());
+    register_activation("sqrt", square_root());
+    register_activation("not", complement());
     Registry<ActivationFactory>::instance().add("softmax", {[] { return std::make_unique<SoftmaxOp>(); }});
 }
 

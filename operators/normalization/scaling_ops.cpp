@@ -11,7 +11,8 @@ void FixedPairOperator::configure() {
     require_inputs(1);
     for (const auto& [name, values] : settings_)
         if (values.size() != 1 && std::ssize(values) != input_shape().back())
-            fail("'{}' has {} numbers; give one, or one for each of the {} channels", name, values.size(), input_shape().back());
+            fail("'{}' has {} numbers; give one, or one for each of the {} channels", name, values.size(),
+                 input_shape().back());
 }
 
 std::vector<TensorSpec> FixedPairOperator::state_specs() const {
@@ -30,7 +31,8 @@ void FixedPairOperator::set_parameters_random(std::uint64_t /*seed*/) {
 void ScalingOp::configure() {
     FixedPairOperator::configure();
     for (Index channel = 0; channel < input_shape().back() && !inverse_; ++channel)
-        if (static_cast<float>(setting(1, channel)) == 0) fail("the scale of channel {} is 0; use 1 for a constant feature", channel);
+        if (static_cast<float>(setting(1, channel)) == 0)
+            fail("the scale of channel {} is 0; use 1 for a constant feature", channel);
 }
 
 Symbol ScalingOp::value(const Operands& x) const {
@@ -42,7 +44,8 @@ void BoundingOp::configure() {
     FixedPairOperator::configure();
     for (Index channel = 0; channel < input_shape().back(); ++channel)
         if (setting(0, channel) > setting(1, channel))
-            fail("the lower bound of channel {}, {}, is above the upper, {}", channel, setting(0, channel), setting(1, channel));
+            fail("the lower bound of channel {}, {}, is above the upper, {}", channel, setting(0, channel),
+                 setting(1, channel));
 }
 
 Symbol BoundingOp::value(const Operands& x) const {

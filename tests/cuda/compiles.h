@@ -9,10 +9,10 @@ namespace lamina::test {
 inline void check_compiles(const cuda::KernelSource& source) {
     INFO(source.kernel << '\n' << source.text);
     for (const int architecture : {80, 90}) {
-        std::string warnings;
-        CHECK(cuda::compile(source, architecture, &warnings).starts_with("\177ELF"));
-        CHECK(warnings.empty());
-        if (!warnings.empty()) WARN(warnings);
+        const cuda::Compiled compiled = cuda::compile(source, architecture);
+        INFO(compiled.warnings);
+        CHECK(compiled.machine_code.starts_with("\177ELF"));
+        CHECK(compiled.warnings.empty());
     }
 }
 

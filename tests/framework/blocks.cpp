@@ -10,7 +10,8 @@ namespace lamina::test {
 namespace {
 
 Graph with_blocks(const std::string& blocks, const std::string& layers) {
-    return Graph::from_JSON(Json::parse(R"({"inputs": {"x": [4]}, "blocks": {)" + blocks + R"(}, "layers": [)" + layers + "]}"));
+    return Graph::from_JSON(
+        Json::parse(R"({"inputs": {"x": [4]}, "blocks": {)" + blocks + R"(}, "layers": [)" + layers + "]}"));
 }
 
 /// Each layer as "name<from,from".
@@ -48,19 +49,21 @@ TEST_CASE("Blocks take arguments and repeat and lend their name to their last la
         {"type": "residual", "function": "relu", "activation": "sigmoid"},
         {"type": "dense", "units": 4, "repeat": 2},
         {"type": "concat", "from": ["r", "r.0", "r.0.inner", "residual_2", "dense_4"]})");
-    CHECK(wiring(graph) == std::vector<std::string>{
-                               "r.0.inner<x", "r.0.add_1<x, r.0.inner", "r.1.inner<r.0.add_1", "r.1.add_1<r.0.add_1, r.1.inner",
-                               "residual_2.inner<r.1.add_1", "residual_2.add_1<r.1.add_1, residual_2.inner",
-                               "residual_2.activation_2<residual_2.add_1", "dense_3<residual_2.activation_2", "dense_4<dense_3",
-                               "concat_5<r.1.add_1, r.0.add_1, r.0.inner, residual_2.activation_2, dense_4"});
+    CHECK(wiring(graph) ==
+          std::vector<std::string>{
+              "r.0.inner<x", "r.0.add_1<x, r.0.inner", "r.1.inner<r.0.add_1", "r.1.add_1<r.0.add_1, r.1.inner",
+              "residual_2.inner<r.1.add_1", "residual_2.add_1<r.1.add_1, residual_2.inner",
+              "residual_2.activation_2<residual_2.add_1", "dense_3<residual_2.activation_2", "dense_4<dense_3",
+              "concat_5<r.1.add_1, r.0.add_1, r.0.inner, residual_2.activation_2, dense_4"});
     CHECK(graph.layers()[2].activation == "tanh");
     CHECK(Graph::from_JSON(graph.to_JSON()).to_JSON() == graph.to_JSON());
 }
 
 TEST_CASE("A block may have several inputs and use other blocks") {
-    const Graph graph = with_blocks(std::string(residual) + R"(, "merge": {"inputs": ["a", "b"], "layers": [
+    const Graph graph =
+        with_blocks(std::string(residual) + R"(, "merge": {"inputs": ["a", "b"], "layers": [
         {"type": "add"}, {"type": "residual", "function": "relu"}, {"type": "concat", "from": ["1", "b"]}]})",
-                                    R"({"type": "dense", "units": 4}, {"type": "merge", "name": "m", "from": ["dense_0", "x"]})");
+                    R"({"type": "dense", "units": 4}, {"type": "merge", "name": "m", "from": ["dense_0", "x"]})");
     CHECK(wiring(graph) == std::vector<std::string>{"dense_0<x", "m.add_0<dense_0, x", "m.1.inner<m.add_0",
                                                     "m.1.add_1<m.add_0, m.1.inner", "m.concat_2<m.1.add_1, x"});
 }
@@ -71,14 +74,16 @@ TEST_CASE("A bad block is refused with its place and cause") {
     };
     refusal(residual, R"({"type": "residual"})", "layers[0].function: this key is required");
     refusal(residual, R"({"type": "residual", "function": "relu", "unit": 3})", "did you mean 'units'?");
-    refusal(residual, R"({"type": "residual", "function": "relu", "units": 0})", "blocks.residual.layers[0].units: must be at least 1");
+    refusal(residual, R"({"type": "residual", "function": "relu", "units": 0})",
+            "blocks.residual.layers[0].units: must be at least 1");
     refusal(residual, R"({"type": "residual", "function": "relu", "from": ["x", "x"]})", "takes 1 input(s)");
     refusal(R"("b": {"layers": [{"type": "dense", "units": "$n"}]})", R"({"type": "b"})", "unknown parameter 'n'");
     refusal(R"("b": {"layers": [{"type": "flatten", "from": "x"}]})", R"({"type": "b"})", "layer of the block 'x'");
     refusal(R"("b": {"layers": [{"type": "b"}]})", R"({"type": "b"})", "does 'b' use itself?");
     refusal(R"("b": {})", R"({"type": "b"})", "blocks.b.layers: expected a list");
     refusal(R"("dense": {"layers": []})", R"({"type": "flatten"})", "that is a type of layer");
-    refusal(R"("a": {"layers": [{"type": "flatten", "repeat": 1000}]})", R"({"type": "a", "repeat": 1000})", "over the limit");
+    refusal(R"("a": {"layers": [{"type": "flatten", "repeat": 1000}]})", R"({"type": "a", "repeat": 1000})",
+            "over the limit");
 }
 
 }  // namespace lamina::test

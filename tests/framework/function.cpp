@@ -11,7 +11,9 @@ namespace {
 
 using Values = std::vector<float>;
 
-Tensor resident(const Shape& shape, const Values& values) { return Tensor::copy_of(Tensor::from(shape, values), DataType::F32, device()); }
+Tensor resident(const Shape& shape, const Values& values) {
+    return Tensor::copy_of(Tensor::from(shape, values), DataType::F32, device());
+}
 
 }  // namespace
 
@@ -53,7 +55,9 @@ TEST_CASE("A function gives one result whatever the tensors' device and type and
     for (const Device where : {device(), Device::Cpu})
         for (const DataType type : {DataType::F32, DataType::F64})
             for (const Layout layout : {Layout::ChannelsLast, Layout::ChannelsFirst}) {
-                const auto as_callers = [&](const TensorView& values) { return to_layout(Tensor::copy_of(values, type, where), layout); };
+                const auto as_callers = [&](const TensorView& values) {
+                    return to_layout(Tensor::copy_of(values, type, where), layout);
+                };
                 const Tensor input = as_callers(x);
                 const Tensor dx = as_callers(Tensor::zeros(x.shape));
                 const Tensor y = convolve(input, Mode::Training);
@@ -62,7 +66,8 @@ TEST_CASE("A function gives one result whatever the tensors' device and type and
                 CHECK(y.layout == layout);
                 CHECK(relative_error(to_layout(y, Layout::ChannelsLast), forward.output()) < 1e-6);
                 CHECK(relative_error(to_layout(dx, Layout::ChannelsLast), backward.input_delta()) < 1e-6);
-                CHECK(relative_error(convolve.get_gradients().at(0).tensor, backward.get_gradients().at(0).tensor) < 1e-6);
+                CHECK(relative_error(convolve.get_gradients().at(0).tensor, backward.get_gradients().at(0).tensor) <
+                      1e-6);
             }
 }
 

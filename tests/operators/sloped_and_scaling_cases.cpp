@@ -29,7 +29,10 @@ const Family family("Sloped activations and scalings", sloped_and_scaling_cases)
 }  // namespace
 
 TEST_CASE("Scaling and bounding start from their settings", "[device]") {
-    const Network network({2}, {Scaling{.offset = {1, 2}, .scale = 2}, Bounding{.upper = {1, 10}}, Unscaling{.offset = 5, .scale = {10, 100}}}, execution());
+    const Network network(
+        {2},
+        {Scaling{.offset = {1, 2}, .scale = 2}, Bounding{.upper = {1, 10}}, Unscaling{.offset = 5, .scale = {10, 100}}},
+        execution());
     const Tensor input = Tensor::from({2, 2}, std::vector<float>{7, 8, -99, 2});
     CHECK(ForwardPropagation(network).predict(input).to_vector<float>() == std::vector<float>{15, 305, -495, 5});
 
@@ -40,7 +43,8 @@ TEST_CASE("Scaling and bounding start from their settings", "[device]") {
 
 TEST_CASE("The learned threshold starts in its ranges") {
     const NamedTensors weights = Network({40, 25}, {Threshold{}}, execution()).get_weights();
-    for (const auto& [name, low, high] : {std::tuple("below", 0.01, 0.2), {"above", 0.9, 1.1}, {"threshold", -0.3, 0.3}}) {
+    for (const auto& [name, low, high] :
+         {std::tuple("below", 0.01, 0.2), {"above", 0.9, 1.1}, {"threshold", -0.3, 0.3}}) {
         const Tensor& values = named(weights, std::string("threshold_0.") + name);
         CHECK(values.shape == Shape{40, 25});
         CHECK(std::ranges::min(values.values<float>()) == Approx(low).margin(0.005));

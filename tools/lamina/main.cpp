@@ -142,7 +142,8 @@ void add_evaluate(CLI::App& program) {
 void add_predict(CLI::App& program) {
     auto [app, predict] = add_command<PredictCommand>(program, "predict", "Write a trained model's predictions");
     add_data(app, predict.data);
-    add_file(app, "--out", predict.out, ".csv for a table, .npy for raw outputs. Required")->required();
+    add_file(app, "--out", predict.out, ".csv for a table, .npy for the output, .safetensors for all. Required")
+        ->required();
     add_weights(app, predict.model);
     app.footer(R"(Examples:
   lamina predict cnn.safetensors --data images.npy --out predictions.csv

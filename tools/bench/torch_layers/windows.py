@@ -71,7 +71,7 @@ def unpool(spec: Spec, x: Tensor, *_: Tensor) -> Built:
 
     def put_back(y: Tensor, winners: Tensor) -> Tensor:
         function = getattr(F, f"max_unpool{x.ndim - 2}d")
-        return function(y, winners, window, stride, padding, size)  # type: ignore[no-any-return]
+        return function(y, winners, window, stride, padding, size)  # type: ignore[no-any-return, unused-ignore]
 
     def spread(y: Tensor) -> Tensor:
         """PyTorch has this only as the backward pass of a pooling, which takes a sequence as an image of one row."""
