@@ -58,6 +58,11 @@ Step make_sweep_step(const CudaContext& context, Schedule& schedule, const Sweep
     Launch launch{.kernel = load_kernel(sweep_source(program, lanes))};
     shape_launch(launch, rows, packs_in_row, sums > 0);
 
+    // Short-lived blocks move memory a few percent faster, unless they have to meet at the end.
+    constexpr Index tallest_grid = 65535;
+    if (!program.has_ending())
+        launch.grid.y = std::clamp(divide_up(rows, launch.block.y * 4), launch.grid.y, tallest_grid);
+
     const bool blocks_meet = program.has_ending() && launch.grid.y > 1;
     const TensorRef partial_sums =
         schedule.scratch(blocks_meet ? launch.grid.y * sums * packs_in_row * lanes * Index{sizeof(float)} : 0);

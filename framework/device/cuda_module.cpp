@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace lamina {
 namespace {
@@ -42,6 +43,11 @@ const Entry& checked_entry(const LoadedModule& module, std::string_view kernel, 
     if (!std::ranges::all_of(shape.blocks, fits) || !std::ranges::all_of(shape.threads, fits) ||
         !fits(shape.shared_bytes) || shape.threads[0] == 0)
         fail("the kernel {} cannot be launched with a negative or huge size, or without threads", kernel);
+    constexpr double most_threads = 1024;
+    if (std::accumulate(shape.threads.begin(), shape.threads.end(), 1.0, [](double product, Index side) {
+            return product * static_cast<double>(std::max<Index>(side, 1));
+        }) > most_threads)
+        fail("the kernel {} cannot be launched with more than {} threads in a block", kernel, most_threads);
     return *entry;
 }
 
