@@ -3,6 +3,8 @@
 
 #include <oneapi/dnnl/dnnl_debug.h>
 
+#include <mutex>
+
 namespace lamina::cpu {
 namespace {
 
@@ -66,6 +68,9 @@ void add_reorder(PlanBuilder& plan, const Argument& source, const Argument& dest
 }
 
 void checked(const std::function<void()>& action) {
+    // oneDNN's cache hands one thread's primitives to another, in an order that ThreadSanitizer cannot verify.
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
     try {
         action();
     } catch (const dnnl::error& error) {

@@ -25,7 +25,7 @@ void add_primitive(PlanBuilder& plan, Step step, const dnnl::primitive_desc_base
 /// Adds a step that copies a tensor from one layout to another.
 void add_reorder(PlanBuilder& plan, const Argument& source, const Argument& destination);
 
-/// Runs `action`, and turns oneDNN's exceptions into Lamina's.
+/// Runs `action`, which sets up primitives, in one thread at a time. Turns oneDNN's exceptions into Lamina's.
 void checked(const std::function<void()>& action);
 
 }  // namespace lamina::cpu

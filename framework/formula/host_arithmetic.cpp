@@ -65,7 +65,13 @@ void apply_on_host(Operation operation, const std::array<const T*, 4>& operands,
         case Operation::Log: y = x.log(); break;
         case Operation::Log1p: y = x.log1p(); break;
         case Operation::Tanh: y = x.tanh(); break;
-        case Operation::Erf: y = x.erf(); break;
+        case Operation::Erf:
+            // Eigen 5 gives NaN for an infinite double.
+            if constexpr (std::is_same_v<T, double>)
+                each([=](Index i) { return std::erf(a[i]); });
+            else
+                y = x.erf();
+            break;
         default: break;  // The sweep supplies leaves and sums itself.
     }
 }
