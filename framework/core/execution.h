@@ -31,6 +31,9 @@ struct Execution {
     bool tune = true;     ///< Time the GPU libraries' algorithms instead of taking their first suggestion.
     bool poison = false;  ///< Fill dead tensors with NaN, to expose a kernel that reads what it did not declare.
 
+    /// The same bits from every run on one kind of GPU, at some cost in speed. The CPU always gives them.
+    bool deterministic = false;
+
     /// The same with every automatic choice made. Throws if this machine or build cannot do it.
     [[nodiscard]] Execution resolved() const;
 };
