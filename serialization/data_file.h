@@ -1,10 +1,10 @@
 #pragma once
 
-#include <lamina/framework/training/dataset.h>
-#include <lamina/serialization/model.h>
+#include <lamina/serialization/data_source.h>
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 namespace lamina {
@@ -20,8 +20,11 @@ struct DataOptions {
     std::function<void(const std::string&)> warn = print_warning;
 };
 
-/// Reads an IDX, .npy, .npz or .safetensors file, applies the model's preprocessing, and checks the samples against
-/// its network and loss.
+/// Opens data of any kind for a model that is yet to be built, or for `Blueprint::of` one that is.
+std::unique_ptr<DataSource> open_data(const Path& path, const Blueprint& blueprint = {},
+                                      const DataOptions& options = {});
+
+/// Opens the data, applies the model's preprocessing, and checks the samples against its network and loss.
 Dataset load_dataset(const Path& path, const Model& model, const DataOptions& options = {});
 
 /// The same, but a model without preprocessing gets it fitted to these data. So load the training data first.

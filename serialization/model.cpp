@@ -1,13 +1,11 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/serialization/blueprint.h>
 #include <lamina/serialization/byte_reader.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/model.h>
 #include <lamina/serialization/safetensors.h>
 
 #include <nlohmann/json.hpp>
-
-#include <algorithm>
-#include <set>
 
 namespace lamina {
 namespace {
@@ -23,49 +21,12 @@ constexpr std::uint64_t file_version = 1;
 
 constexpr Index max_description_bytes = Index{16} << 20U;
 
-void check_classes(const std::vector<std::string>& classes, const Network& network) {
-    const Index scores = network.output_shape().back();
-    const bool is_binary = scores == 1 && classes.size() == 2;
-    if (!classes.empty() && std::ssize(classes) != scores && !is_binary)
-        fail("there are {} names, but the output scores {} classes; give one name for each", classes.size(), scores);
-    std::set<std::string_view> seen;
-    for (const std::string& name : classes) {
-        if (name.empty()) fail("a name is empty; give each class its own name");
-        if (!seen.insert(name).second) fail("'{}' appears twice; give each class its own name", name);
-    }
-}
-
-std::vector<std::string> read_classes(const Json& json, const Network& network) {
-    const auto is_name = [](const Json& name) { return name.is_string(); };
-    if (!json.is_array() || !std::ranges::all_of(json, is_name))
-        fail(R"(expected a list of names, such as ["cat", "dog"])");
-    auto classes = json.get<std::vector<std::string>>();
-    check_classes(classes, network);
-    return classes;
-}
-
-Model read_description(const Json& json, const Execution& execution) {
-    Fields fields = Fields::reading(json);
-    const Json* const training = fields.child("training");
-    const Json* const classes = fields.child("classes");
-    Graph graph = Graph::read(fields);
-    fields.finish();
-
-    Model model{.network = Network(std::move(graph), execution)};
-    if (training != nullptr) model.training = TrainingOptions::from_JSON(*training);
-    if (classes != nullptr) model.classes = within("classes", [&] { return read_classes(*classes, model.network); });
-    return model;
-}
-
-Model load_description(const Path& path, const Execution& execution) {
+Json read_description(const Path& path) {
     const std::string text = ByteReader::open(path).read_at_most(max_description_bytes + 1);
     if (std::ssize(text) > max_description_bytes)
         fail("a description may take at most {} MiB", max_description_bytes >> 20U);
     if (text.find('\0') != std::string::npos) fail("this is neither a trained model nor a JSON description in UTF-8");
-    Model model = read_description(parse_JSON(text), execution);
-    if (model.training && model.training->seed != 0)
-        model.network.initialize(static_cast<std::uint64_t>(model.training->seed));
-    return model;
+    return parse_JSON(text);
 }
 
 /// Calls `read` with the JSON under `key`, and returns its result.
@@ -87,28 +48,24 @@ bool is_trained_model(const Metadata& metadata) {
     return true;
 }
 
-void adopt_weights(Safetensors file, Model& model) {
-    const bool is_model = is_trained_model(file.metadata);
+void adopt_weights(const Path& path, Safetensors file, Blueprint& blueprint) {
     // PyTorch's batch norm counts its batches, for an option that Lamina does not have.
     std::erase_if(file.tensors, [](const NamedTensor& named) { return named.name.ends_with(".num_batches_tracked"); });
-    model.network.set_weights(file.tensors);
-    model.has_weights = true;
-    if (!is_model) return;
-
-    const auto preprocessing = [&](const Json& json) { return Preprocessing::from_JSON(json, model.network.graph()); };
-    const auto classes = [&](const Json& json) { return read_classes(json, model.network); };
-    model.preprocessing = read_key(file.metadata, preprocessing_key, preprocessing);
-    if (model.classes.empty() && file.metadata.contains(classes_key))
-        model.classes = read_key(file.metadata, classes_key, classes);
+    blueprint.weights = {.file = path.string(), .tensors = std::move(file.tensors)};
+    within(path.string(), [&] {
+        if (!is_trained_model(file.metadata)) return;
+        blueprint.preprocessing = read_key(file.metadata, preprocessing_key, [&](const Json& json) {
+            return Preprocessing::from_JSON(json, blueprint.input_names());
+        });
+        if (blueprint.classes.empty() && !blueprint.leaves_outputs_open() && file.metadata.contains(classes_key))
+            blueprint.classes = read_key(file.metadata, classes_key, read_classes);
+    });
 }
 
-Model read_trained_model(Safetensors file, const Execution& execution) {
-    if (!is_trained_model(file.metadata))
+Json stored_description(const Metadata& metadata) {
+    if (!is_trained_model(metadata))
         fail("the file holds tensors but no network; give a description as the model, and this file as its weights");
-    Model model =
-        read_key(file.metadata, description_key, [&](const Json& json) { return read_description(json, execution); });
-    adopt_weights(std::move(file), model);
-    return model;
+    return read_key(metadata, description_key, [](Json json) { return json; });
 }
 
 Metadata metadata_of(const Network& network, const Json& description, const Preprocessing& preprocessing) {
@@ -119,17 +76,34 @@ Metadata metadata_of(const Network& network, const Json& description, const Prep
 
 }  // namespace
 
-Model load_model(const Path& path, const Execution& execution) {
-    const Execution resolved = execution.resolved();  // A missing device is not the file's fault.
+Blueprint load_blueprint(const Path& path) {
     const std::string name = path.string();
-    if (!holds_safetensors(path)) return within(name, [&] { return load_description(path, resolved); });
+    if (!holds_safetensors(path))
+        return Blueprint::from_JSON(within(name, [&] { return read_description(path); }), name);
     Safetensors file = read_safetensors(path);
-    return within(name, [&] { return read_trained_model(std::move(file), resolved); });
+    Blueprint blueprint = Blueprint::from_JSON(within(name, [&] { return stored_description(file.metadata); }),
+                                               fmt::format("{}: {}", name, description_key));
+    adopt_weights(path, std::move(file), blueprint);
+    return blueprint;
+}
+
+Model load_model(const Path& path, const Execution& execution) { return load_blueprint(path).build(execution); }
+
+void load_weights(const Path& path, Blueprint& blueprint) {
+    if (!blueprint.description) fail("{}: weights need a description of their network; name one", path.string());
+    adopt_weights(path, read_safetensors(path), blueprint);
 }
 
 void load_weights(const Path& path, Model& model) {
-    Safetensors file = read_safetensors(path);
-    within(path.string(), [&] { adopt_weights(std::move(file), model); });
+    Blueprint blueprint = Blueprint::of(model);
+    load_weights(path, blueprint);
+    within(path.string(), [&] {
+        if (blueprint.weights) model.network.set_weights(blueprint.weights->tensors);
+        within(classes_key, [&] { check_classes(blueprint.classes, model.network); });
+    });
+    model.has_weights = true;
+    model.preprocessing = std::move(blueprint.preprocessing);
+    model.classes = std::move(blueprint.classes);
 }
 
 void save_model(const Path& path, const Model& model) {

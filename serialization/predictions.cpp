@@ -155,10 +155,13 @@ private:
 };
 
 template <class Table>
-void write_csv(const ByteWriter& file, const Table& columns, const TensorView& outputs) {
+void write_csv(const ByteWriter& file, const Table& columns, const TensorView& outputs, const DataSource* source) {
     constexpr size_t buffer_bytes = 65'536;
-    std::string lines = fmt::format("{}\n", fmt::join(columns.header(), ","));
+    const bool is_labelled = source && !source->label_heading().empty();
+    std::string lines = is_labelled ? text_cell(source->label_heading()) + ',' : "";
+    lines += fmt::format("{}\n", fmt::join(columns.header(), ","));
     for (Index sample = 0; sample < outputs.shape[0]; ++sample) {
+        if (is_labelled) lines += text_cell(source->label(sample)) + ',';
         lines += fmt::format("{}\n", fmt::join(columns.row(outputs.slice(sample, 1).to_vector<double>()), ","));
         if (lines.size() >= buffer_bytes) file.write(std::exchange(lines, {}));
     }
@@ -172,7 +175,7 @@ void check_extension(const Path& path) {
 
 }  // namespace
 
-void write_predictions(const Path& path, const Model& model, const TensorView& outputs) {
+void write_predictions(const Path& path, const Model& model, const TensorView& outputs, const DataSource* source) {
     check_extension(path);
     if (extension_of(path) == ".npy") {
         write_npy(path, outputs);
@@ -187,11 +190,15 @@ void write_predictions(const Path& path, const Model& model, const TensorView& o
     }
     write_atomically(path, [&](const ByteWriter& file) {
         if (is_binary(model))
-            write_csv(file, BinaryColumns(model, outputs), outputs);
+            write_csv(file, BinaryColumns(model, outputs), outputs, source);
         else
-            write_csv(file, Columns(model, outputs), outputs);
+            write_csv(file, Columns(model, outputs), outputs, source);
     });
 }
+
+Tensor in_target_units(const Model& /*model*/, const Tensor& values) { return values; }
+
+std::vector<std::string> target_names(const Model& /*model*/) { return {}; }
 
 bool holds_every_output(const Path& path) { return extension_of(path) == ".safetensors"; }
 

@@ -1,12 +1,20 @@
 #pragma once
 
-#include <lamina/serialization/model.h>
+#include <lamina/serialization/data_source.h>
 
 namespace lamina {
 
 /// Writes what `predict` returned for the first output, atomically: to .npy or .safetensors as it is, and to .csv or a
-/// stream as a row for each sample, with the prediction and, for classes, their probabilities.
-void write_predictions(const Path& path, const Model& model, const TensorView& outputs);
+/// stream as a row for each sample, with the prediction and, for classes, their probabilities. The samples'
+/// `source` may add a column that says which is which.
+void write_predictions(const Path& path, const Model& model, const TensorView& outputs,
+                       const DataSource* source = nullptr);
+
+/// Outputs of the network, or targets of its Dataset, in the units of the user's file.
+Tensor in_target_units(const Model& model, const Tensor& values);
+
+/// The name of each value that the model predicts; none unless it was trained on a table.
+std::vector<std::string> target_names(const Model& model);
 
 /// Whether a file of that name can hold all that `predict_all` returns, which `write_safetensors` then writes.
 bool holds_every_output(const Path& path);

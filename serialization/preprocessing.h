@@ -1,7 +1,6 @@
 #pragma once
 
 #include <lamina/framework/network/graph.h>
-#include <lamina/framework/training/dataset.h>
 
 #include <vector>
 
@@ -18,10 +17,7 @@ struct Preprocessing {
 
     static Preprocessing defaults(const Graph& graph) { return {std::vector<Input>(graph.inputs().size())}; }
 
-    /// The defaults, except that bytes stay unscaled for an input that `training` feeds with unscaled whole numbers.
-    static Preprocessing fit(const Dataset& training);
-
-    static Preprocessing from_JSON(const Json& json, const Graph& graph);
+    static Preprocessing from_JSON(const Json& json, const Names& input_names);
     [[nodiscard]] Json to_JSON(const Graph& graph) const;
 };
 

@@ -12,10 +12,11 @@
 namespace lamina::program {
 
 void run(const PredictCommand& command) {
-    Model model = open_trained_model(command.model);
+    const Model model = open_trained_model(command.model);
     refuse_to_overwrite(command.out, {command.model.path, command.model.weights, command.data.path});
     check_predictions_path(command.out);
-    const Dataset data = load_dataset(command.data.path, model, {.targets = Targets::Ignored});
+    const auto source = open_data(command.data.path, Blueprint::of(model), {.targets = Targets::Ignored});
+    const Dataset data = source->take_dataset(model);
 
     const bool writes_all = holds_every_output(command.out);
     if (model.network.output_count() > 1 && !writes_all)
@@ -27,7 +28,7 @@ void run(const PredictCommand& command) {
     if (writes_all)
         write_safetensors(command.out, {.tensors = predict_all(model.network, data, batch_size)});
     else
-        write_predictions(command.out, model, predict(model.network, data, batch_size));
+        write_predictions(command.out, model, predict(model.network, data, batch_size), source.get());
     fmt::print(stderr, "Wrote {} to {}\n", counted(data.size(), "prediction"), command.out);
 }
 

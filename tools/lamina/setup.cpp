@@ -8,9 +8,16 @@
 
 namespace lamina::program {
 
+Blueprint open_blueprint(const ModelArguments& arguments) {
+    Blueprint blueprint = arguments.path.empty() ? Blueprint() : load_blueprint(arguments.path);
+    if (!arguments.weights.empty()) load_weights(arguments.weights, blueprint);
+    return blueprint;
+}
+
+DataOptions labelled(const DataArguments& data) { return {.labels = data.labels, .targets = Targets::Required}; }
+
 Model open_model(const ModelArguments& arguments) {
-    Model model = load_model(arguments.path, arguments.execution);
-    if (!arguments.weights.empty()) load_weights(arguments.weights, model);
+    Model model = open_blueprint(arguments).build(arguments.execution);
     if (model.training && arguments.batch_size) model.training->batch_size = *arguments.batch_size;
     return model;
 }

@@ -2,7 +2,7 @@
 
 // The first steps that commands share.
 
-#include <lamina/serialization/model.h>
+#include <lamina/serialization/data_file.h>
 
 #include "commands.h"
 
@@ -11,6 +11,12 @@
 namespace lamina::program {
 
 inline constexpr Index inference_batch_size = 256;
+
+/// MODEL, if there is one, with --weights.
+Blueprint open_blueprint(const ModelArguments& arguments);
+
+/// How to read data with targets.
+DataOptions labelled(const DataArguments& data);
 
 /// With --weights loaded, and --batch-size in the training block.
 Model open_model(const ModelArguments& arguments);

@@ -1,0 +1,151 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/operators/losses/losses.h>
+#include <lamina/serialization/blueprint.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace lamina {
+namespace {
+
+bool is_open(const Json& value) { return value.is_string() && value.get_ref<const std::string&>() == "auto"; }
+
+/// Null unless `object` is one, and has the key.
+template <class Object>
+Object* member(Object* object, const char* key) {
+    return object && object->is_object() && object->contains(key) ? &(*object)[key] : nullptr;
+}
+
+template <class Object>
+std::vector<Object*> open_outputs(Object* description) {
+    std::vector<Object*> open;
+    if (Object* const layers = member(description, "layers"))
+        for (Object& layer : *layers)
+            for (const char* key : {"units", "filters"})
+                if (Object* const width = member(&layer, key); width && is_open(*width)) open.push_back(width);
+    return open;
+}
+
+[[noreturn]] void fail_without_data(std::string_view what) {
+    fail(R"({} is "auto", which only training data can settle; use the trained model, or write the size)", what);
+}
+
+Json with_widths(Json description, const Widths& widths) {
+    if (Json* const inputs = member(&description, "inputs"); inputs && inputs->is_object()) {
+        size_t input = 0;
+        for (Json& shape : *inputs) {
+            if (is_open(shape) && input >= widths.inputs.size()) fail_without_data("an input's shape");
+            if (is_open(shape)) shape = std::vector(widths.inputs[input].begin(), widths.inputs[input].end());
+            ++input;
+        }
+    }
+    for (Json* const width : open_outputs(&description)) {
+        if (widths.outputs == 0) fail_without_data("a layer's width");
+        *width = widths.outputs;
+    }
+    return description;
+}
+
+Graph read_graph(const Json& description) {
+    Fields fields = Fields::reading(description);
+    for (const char* key : {"training", "classes", "data"}) fields.child(key);
+    Graph graph = Graph::read(fields);
+    fields.finish();
+    return graph;
+}
+
+}  // namespace
+
+std::vector<std::string> read_classes(const Json& json) {
+    const auto is_name = [](const Json& name) { return name.is_string(); };
+    if (!json.is_array() || !std::ranges::all_of(json, is_name))
+        fail(R"(expected a list of names, such as ["cat", "dog"])");
+    return json.get<std::vector<std::string>>();
+}
+
+void check_classes(const std::vector<std::string>& classes, const Network& network) {
+    const Index scores = network.output_shape().back();
+    const bool is_binary = scores == 1 && classes.size() == 2;
+    if (!classes.empty() && std::ssize(classes) != scores && !is_binary)
+        fail("there are {} names, but the output scores {} classes; give one name for each", classes.size(), scores);
+    std::set<std::string_view> seen;
+    for (const std::string& name : classes) {
+        if (name.empty()) fail("a name is empty; give each class its own name");
+        if (!seen.insert(name).second) fail("'{}' appears twice; give each class its own name", name);
+    }
+}
+
+Blueprint Blueprint::from_JSON(Json description, std::string origin) {
+    Blueprint blueprint{.origin = std::move(origin), .description = std::make_shared<Json>(std::move(description))};
+    const Json* const json = blueprint.description.get();
+    within(blueprint.origin, [&] {
+        // Data are opened by the names of the inputs, so a fault there must not wait for `build`.
+        if (blueprint.input_names().empty()) std::ignore = read_graph(*json);
+        if (const Json* const block = member(json, "training")) blueprint.training = TrainingOptions::from_JSON(*block);
+        if (const Json* const names = member(json, "classes"))
+            blueprint.classes = within("classes", [&] { return read_classes(*names); });
+    });
+    return blueprint;
+}
+
+Blueprint Blueprint::of(const Model& model) {
+    return {.origin = "the model",
+            .description = std::make_shared<Json>(model.network.to_JSON()),
+            .training = model.training,
+            .classes = model.classes,
+            .preprocessing = model.preprocessing};
+}
+
+Json Blueprint::to_JSON() const {
+    Json json = description ? *description : Json::object();
+    if (!classes.empty()) json["classes"] = classes;
+    if (training) json["training"] = training->to_JSON();
+    return json;
+}
+
+Names Blueprint::input_names() const {
+    Names names;
+    if (const Json* const inputs = member(description.get(), "inputs"); inputs && inputs->is_object())
+        for (const auto& input : inputs->items()) names.push_back(input.key());
+    return names;
+}
+
+std::optional<Shape> Blueprint::input_shape(size_t input) const {
+    if (!description) return std::nullopt;
+    const Json& inputs = description->at("inputs");
+    const std::string name = input_names().at(input);
+    if (is_open(inputs.at(name))) return std::nullopt;
+    Shape shape;
+    within(origin, [&] { Fields::reading(inputs, "inputs").required(name, shape, positive_count); });
+    return shape;
+}
+
+bool Blueprint::leaves_outputs_open() const { return !description || !open_outputs(description.get()).empty(); }
+
+const Json* Blueprint::data_settings() const { return member(description.get(), "data"); }
+
+Blueprint::Task Blueprint::task() const {
+    if (!training || training->loss.size() != 1) return Task::Unknown;
+    const std::string& loss = training->loss.front().loss.type();
+    if (loss == CrossEntropy::type) return Task::Classes;
+    return loss == BinaryCrossEntropy::type ? Task::YesOrNo : Task::Values;
+}
+
+Model Blueprint::build(const Execution& execution, const Widths& widths) const {
+    if (!description) fail("there is no description to build a network from");
+    const Execution resolved = execution.resolved();  // A missing device is not the file's fault.
+    Model model = within(origin, [&] {
+        Network network(read_graph(with_widths(*description, widths)), resolved);
+        within("classes", [&] { check_classes(classes, network); });
+        return Model{std::move(network), training, preprocessing, classes, weights.has_value()};
+    });
+    if (weights)
+        within(weights->file, [&] { model.network.set_weights(weights->tensors); });
+    else if (training && training->seed != 0)
+        model.network.initialize(static_cast<std::uint64_t>(training->seed));
+    return model;
+}
+
+}  // namespace lamina
