@@ -11,6 +11,12 @@ struct BFloat16 {
     BFloat16() = default;
     explicit BFloat16(float value) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
     explicit operator float() const { return __uint_as_float(static_cast<unsigned>(bits) << 16); }
+
+    static unsigned pair(float low, float high) {
+        unsigned both;
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(high), "f"(low));
+        return both;
+    }
 };
 
 struct Float16 {
@@ -24,7 +30,20 @@ struct Float16 {
         asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
         return value;
     }
+
+    static unsigned pair(float low, float high) {
+        unsigned both;
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(high), "f"(low));
+        return both;
+    }
 };
+
+/// Calls `action(i)` for i from 0 up to `count`, unrolled, so that arrays indexed by i stay in registers.
+template <int count, class Action>
+__forceinline__ void unrolled(const Action& action) {
+#pragma unroll
+    for (int i = 0; i < count; ++i) action(i);
+}
 
 inline float infinity() { return __uint_as_float(0x7f800000); }
 
@@ -36,6 +55,20 @@ struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Pack {
     float operator[](int lane) const { return static_cast<float>(values[lane]); }
     void set(int lane, float value) { values[lane] = static_cast<T>(value); }
 };
+
+/// Converts in pairs where it can, which the GPU does four times as fast.
+template <class T, int lanes>
+__forceinline__ Pack<T, lanes> rounded(const Pack<float, lanes>& wide) {
+    Pack<T, lanes> pack;
+    if constexpr (requires { T::pair(0, 0); } && lanes % 2 == 0) {
+        unsigned pairs[lanes / 2];
+        unrolled<lanes / 2>([&](int i) { pairs[i] = T::pair(wide[2 * i], wide[2 * i + 1]); });
+        memcpy(&pack, pairs, sizeof pack);
+    } else {
+        unrolled<lanes>([&](int lane) { pack.set(lane, wide[lane]); });
+    }
+    return pack;
+}
 
 // A pack crosses memory as words of its own size. Left to itself, the compiler may split it into elements.
 template <int bytes>
@@ -89,9 +122,9 @@ void store(T* tensor, unsigned index, const Pack<T, lanes>& pack) {
 
 inline unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-/// Calls `action(i)` for i from 0 up to `count`, unrolled, so that arrays indexed by i stay in registers.
-template <int count, class Action>
-__forceinline__ void unrolled(const Action& action) {
-#pragma unroll
-    for (int i = 0; i < count; ++i) action(i);
+/// A kernel that `starts_early` calls this before it touches a tensor. It also lets the next kernel start early.
+__forceinline__ void wait_for_earlier_steps() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }

@@ -18,9 +18,6 @@ KernelSource softmax_source(std::string_view function, DataType type, Index team
 /// `function` is one of the kernels of pool.cuh.
 KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits);
 
-/// The kernel takes the rows, the packs in a row, the partial sums and the arrival counters; then a constant, or a
-/// tensor and an offset, for each instruction that has one, a tensor for each store, and a counter and an amount for
-/// each increment. Sizes and constants are arguments, so layers that differ only in those share a kernel.
 KernelSource sweep_source(const SweepProgram& program, Index lanes);
 
 }  // namespace lamina::cuda

@@ -65,8 +65,10 @@ Compiled compile(const KernelSource& source, int architecture) {
     const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
     if (!source.kernel.empty()) check(nvrtcAddNameExpression(program, source.kernel.c_str()));
 
-    // With -default-device, the headers that the host shares need no annotations.
-    const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+    // With -default-device, the headers that the host shares need no annotations. The "a" opens Hopper's own
+    // instructions.
+    const std::string target =
+        fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == hopper ? "a" : "");
     const std::array options{target.c_str(), "--std=c++20", "-default-device"};
     const nvrtcResult status = nvrtcCompileProgram(program, options.size(), options.data());
     std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);

@@ -14,7 +14,8 @@ Gpu find_gpu() {
         std::ignore = cudaGetLastError();
         return {.obstacle = fmt::format("CUDA finds no usable GPU ({})", cudaGetErrorString(status))};
     }
-    Gpu found{properties.name, 10 * properties.major + properties.minor, properties.multiProcessorCount};
+    Gpu found{properties.name, 10 * properties.major + properties.minor, properties.multiProcessorCount,
+              static_cast<int>(properties.sharedMemPerBlockOptin)};
     if (found.architecture < ampere) found.obstacle = "the " + found.name + " is older than Ampere; use the CPU";
     return found;
 }

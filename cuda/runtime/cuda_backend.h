@@ -4,12 +4,15 @@
 
 namespace lamina::cuda {
 
+inline constexpr int hopper = 90;
+
 /// The first GPU that CUDA_VISIBLE_DEVICES leaves.
 struct Gpu {
     std::string name{};
     int architecture = 0;  ///< Such as 90.
     int multiprocessors = 0;
-    std::string obstacle{};  ///< Why it cannot be used; empty if it can.
+    int most_shared_bytes = 0;  ///< For one block.
+    std::string obstacle{};     ///< Why it cannot be used; empty if it can.
 };
 
 const Gpu& gpu();

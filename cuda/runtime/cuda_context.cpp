@@ -1,5 +1,6 @@
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/runtime/cuda_context.h>
+#include <lamina/cuda/runtime/overlap.h>
 #include <lamina/framework/core/fail.h>
 
 namespace lamina::cuda {
@@ -16,16 +17,19 @@ double milliseconds_between(const Owned<cudaEvent_t>& start, const Owned<cudaEve
     return milliseconds;
 }
 
-void run(const Step& step) {
-    within(step.layers.empty() ? step.kernel : "layer '" + step.layers.front() + "'", step.run);
+// Kernels inherit it, so that `capture_overlapping` can put some below the rest.
+cudaError_t make_urgent_stream(cudaStream_t* made) {
+    int lowest = 0;
+    int highest = 0;
+    check(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+    return cudaStreamCreateWithPriority(made, cudaStreamNonBlocking, highest);
 }
 
 }  // namespace
 
 CudaContext::CudaContext(const Execution& execution, Queue queue) : Context(execution) {
     if (queue == Queue::Thread) return;
-    stream_ = own(cudaStreamDestroy,
-                  [](cudaStream_t* made) { return cudaStreamCreateWithFlags(made, cudaStreamNonBlocking); });
+    stream_ = own(cudaStreamDestroy, make_urgent_stream);
     handover_ =
         own(cudaEventDestroy, [](cudaEvent_t* made) { return cudaEventCreateWithFlags(made, cudaEventDisableTiming); });
 }
@@ -97,16 +101,15 @@ std::function<void()> CudaContext::record(const std::function<void()>& enqueue) 
     }
     const Owned<cudaGraph_t> graph =
         own(cudaGraphDestroy, [&](cudaGraph_t* made) { return cudaStreamEndCapture(stream(), made); });
-    const Owned<cudaGraphExec_t> launchable =
-        own(cudaGraphExecDestroy, [&](cudaGraphExec_t* made) { return cudaGraphInstantiate(made, graph.get(), 0); });
+    const Owned<cudaGraphExec_t> launchable = own(cudaGraphExecDestroy, [&](cudaGraphExec_t* made) {
+        return cudaGraphInstantiate(made, graph.get(), cudaGraphInstantiateFlagUseNodePriority);
+    });
     return [launchable, stream = stream()] { check(cudaGraphLaunch(launchable.get(), stream)); };
 }
 
 std::function<void()> CudaContext::capture(std::span<const Step> steps) {
     if (steps.empty()) return [] {};
-    return record([&] {
-        for (const Step& step : steps) run(step);
-    });
+    return record([&] { capture_overlapping(stream(), steps); });
 }
 
 double CudaContext::milliseconds_of(const std::function<void()>& enqueue) const {
@@ -127,7 +130,7 @@ std::vector<double> CudaContext::time(std::span<const Step> steps) {
     const std::function<void()> launch = record([&] {
         mark();
         for (const Step& step : steps) {
-            run(step);
+            within(describe(step), step.run);
             mark();
         }
     });

@@ -1,20 +1,83 @@
+#include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
 
+#include <algorithm>
+#include <cstring>
 #include <numeric>
 
 namespace lamina::cuda {
+namespace {
+
+constexpr size_t widest_member = 8;
+
+void pad(std::vector<std::byte>& bytes, size_t alignment) {
+    bytes.resize((bytes.size() + alignment - 1) / alignment * alignment);
+}
+
+std::vector<cudaLaunchAttribute> attributes_of(const Launch& launch) {
+    std::vector<cudaLaunchAttribute> attributes;
+    if (launch.cluster.count() > 1) {
+        attributes.push_back({.id = cudaLaunchAttributeClusterDimension, .pad = {}, .val = {}});
+        attributes.back().val.clusterDim = {narrow(launch.cluster.x), narrow(launch.cluster.y),
+                                            narrow(launch.cluster.z)};
+    }
+    if (launch.starts_early && gpu().architecture >= hopper && !std::getenv("NO_PDL")) {
+        attributes.push_back({.id = cudaLaunchAttributeProgrammaticStreamSerialization, .pad = {}, .val = {}});
+        attributes.back().val.programmaticStreamSerializationAllowed = 1;
+    }
+    return attributes;
+}
+
+// Sizes beyond the portable ones must be allowed first. The limit is the GPU's, since launches share a kernel.
+void allow_sizes(const Launch& launch) {
+    constexpr Index portable_cluster = 8;
+    if (launch.shared_bytes > 0) {
+        cudaFuncAttributes kernel{};
+        check(cudaFuncGetAttributes(&kernel, launch.kernel));
+        check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                   gpu().most_shared_bytes - static_cast<int>(kernel.sharedSizeBytes)));
+    }
+    if (launch.cluster.count() > portable_cluster)
+        check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+}
+
+}  // namespace
+
+Argument::Argument(TensorRef tensor) : bytes([tensor] { return bytes_of(tensor ? tensor->data : nullptr); }) {}
+Argument::Argument(void* address) : bytes(by_value(address)) {}
+Argument::Argument(unsigned number) : bytes(by_value(number)) {}
+Argument::Argument(long long number) : bytes(by_value(number)) {}
+Argument::Argument(float number) : bytes(by_value(number)) {}
+
+LateBytes struct_of(std::vector<Argument> members) {
+    return [members = std::move(members)] {
+        std::vector<std::byte> bytes;
+        for (const Argument& member : members) {
+            const std::vector<std::byte> value = member.bytes();
+            pad(bytes, std::min(value.size(), widest_member));
+            bytes.insert(bytes.end(), value.begin(), value.end());
+        }
+        pad(bytes, widest_member);
+        return bytes;
+    };
+}
 
 std::function<void()> Launch::on(const CudaContext& context) const {
+    allow_sizes(*this);
     return [launch = *this, stream = context.stream()] {
-        std::vector<Argument> values = launch.arguments;
-        std::vector<void*> addresses;
-        for (Argument& value : values) {
-            if (const TensorRef* tensor = std::get_if<TensorRef>(&value)) value = *tensor ? (*tensor)->data : nullptr;
-            std::visit([&](auto& held) { addresses.push_back(static_cast<void*>(&held)); }, value);
-        }
-        const auto dimensions = [](Extent extent) { return dim3(narrow(extent.x), narrow(extent.y)); };
-        check(cudaLaunchKernel(launch.kernel, dimensions(launch.grid), dimensions(launch.block), addresses.data(), 0,
-                               stream));
+        std::vector<std::vector<std::byte>> values(launch.arguments.size());
+        std::vector<void*> addresses(values.size());
+        for (size_t i = 0; i < values.size(); ++i) addresses[i] = (values[i] = launch.arguments[i].bytes()).data();
+
+        const auto dimensions = [](Extent size) { return dim3(narrow(size.x), narrow(size.y), narrow(size.z)); };
+        std::vector<cudaLaunchAttribute> attributes = attributes_of(launch);
+        const cudaLaunchConfig_t configuration{.gridDim = dimensions(launch.grid),
+                                               .blockDim = dimensions(launch.block),
+                                               .dynamicSmemBytes = static_cast<size_t>(launch.shared_bytes),
+                                               .stream = stream,
+                                               .attrs = attributes.data(),
+                                               .numAttrs = static_cast<unsigned>(attributes.size())};
+        check(cudaLaunchKernelExC(&configuration, launch.kernel, addresses.data()));
     };
 }
 

@@ -14,7 +14,7 @@ struct Operands {
     Symbol delta{};   ///< Of the output; in the backward pass.
     Symbol random{};  ///< Uniform in [0, 1): new at each training step, and the same in both of its passes.
 
-    TensorRef first_input = nullptr;  ///< In memory, for an operator that `measures`.
+    TensorRef first_input = nullptr;  ///< For an operator that `measures`; null unless it is sure to be in memory.
     std::vector<TensorRef> saved{};   ///< The outputs after the first.
     Index rows = 0;                   ///< How many elements each channel has.
     bool is_training = false;

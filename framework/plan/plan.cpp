@@ -1,7 +1,9 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/registry.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/plan/planner.h>
+#include <lamina/framework/plan/sweep_steps.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
 #include <algorithm>
@@ -16,7 +18,17 @@ Plan::Plan(ForwardPropagation& forward, const PlanRequest& request)
 
     take_turn();
     Planner(*this).build();
+    compile_sweeps(schedule_, forward.context());
+    if (request.feed && execution.kernels == Kernels::Auto) find_whole_step_kernel();
     schedule_.lay_out(execution.poison ? &forward.context() : nullptr);
+}
+
+void Plan::find_whole_step_kernel() {
+    std::vector<Node> nodes;
+    for (const auto& kernel : kernels_) nodes.insert(nodes.end(), kernel->nodes().begin(), kernel->nodes().end());
+    const auto& registry = Registry<WholeStepKernel>::instance();
+    for (const std::string& name : registry.names())
+        if (!whole_steps_) whole_steps_ = registry.find(name)->make(*this, nodes, forward_);
 }
 
 void Plan::place(void* arena) {
@@ -24,6 +36,7 @@ void Plan::place(void* arena) {
     arena_ = arena;
     schedule_.place(arena);
     captured_ = {};
+    captured_several_ = {};
 }
 
 void Plan::take_turn() {
@@ -49,6 +62,31 @@ void Plan::run(Phase first, Phase last) {
     last_phase_run_.reset();
     captured();
     last_phase_run_ = last;
+}
+
+void Plan::repeat(Index count) {
+    take_turn();
+    if (whole_steps_) {
+        whole_steps_(count);
+        last_phase_run_ = Phase::Update;
+        return;
+    }
+
+    // The GPU idles for some microseconds between two graphs, which matters if they are short.
+    constexpr Index steps_in_a_graph = 160;
+    const std::vector<Step>& steps = schedule_.steps();
+    const bool has_graphs = forward_.network().execution().device != Device::Cpu;
+    const Index at_once = has_graphs ? steps_in_a_graph / std::ssize(steps) : 1;
+    for (; at_once > 1 && count >= at_once; count -= at_once) {
+        if (!captured_several_) {
+            several_steps_.clear();
+            for (Index i = 0; i < at_once; ++i) several_steps_.insert(several_steps_.end(), steps.begin(), steps.end());
+            captured_several_ = forward_.context().capture(several_steps_);
+        }
+        captured_several_();
+        last_phase_run_ = Phase::Update;
+    }
+    for (; count > 0; --count) run(Phase::Gather, Phase::Update);
 }
 
 std::vector<double> Plan::run_timed() {

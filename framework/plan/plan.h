@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/plan/whole_step.h>
 #include <lamina/framework/workspace/forward_propagation.h>
 
 #include <array>
@@ -44,6 +44,9 @@ public:
     /// Runs the phases from `first` to `last`, on the GPU as one graph.
     void run(Phase first, Phase last);
 
+    /// For a fed plan: runs every phase `count` times, in as few launches as it can.
+    void repeat(Index count);
+
     /// Points a port, and all that shares its memory, at the caller's memory; or with null, back into the arena.
     void borrow(TensorRef port, void* data) { schedule_.borrow(port, data); }
 
@@ -69,6 +72,8 @@ private:
     /// Orders this run after other workspaces' training and, if it trains, after all their work.
     void take_turn();
 
+    void find_whole_step_kernel();
+
     ForwardPropagation& forward_;
     PlanRequest request_;
     Schedule schedule_;
@@ -82,6 +87,10 @@ private:
     void* arena_ = nullptr;
     std::array<std::array<std::function<void()>, phase_count>, phase_count> captured_;  // By first and last phase.
     std::optional<Phase> last_phase_run_;
+
+    WholeSteps whole_steps_;
+    std::vector<Step> several_steps_;  // The schedule several times over.
+    std::function<void()> captured_several_;
 };
 
 }  // namespace lamina

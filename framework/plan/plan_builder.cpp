@@ -1,7 +1,6 @@
-#include <lamina/framework/formula/sweep_program.h>
 #include <lamina/framework/plan/plan_builder.h>
-
-#include <algorithm>
+#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/plan/sweep_steps.h>
 
 namespace lamina {
 
@@ -22,24 +21,27 @@ void PlanBuilder::add(Step step) {
 
 void PlanBuilder::add(std::string kernel, const Sweep& sweep) {
     if (sweep.empty()) return;
-    const SweepProgram program(sweep);
-    Step step = context_.make_step(schedule_, program);
-    step.kernel = std::move(kernel);
-
-    // A tensor that is copied as it stands, or read for each channel, has to stay whole until the sweep ends.
-    std::vector<TensorRef> kept;
-    for (const auto& store : program.stores) {
-        step.writes.push_back(store.tensor);
-        kept.push_back(program.instructions[store.value].tensor);
-    }
-    for (const auto& instruction : program.instructions) {
-        if (!instruction.tensor) continue;
-        step.reads.push_back(instruction.tensor);
-        if (instruction.operation != Operation::Element) kept.push_back(instruction.tensor);
-    }
-    for (const TensorRef tensor : step.reads)
-        if (std::ranges::find(kept, tensor) == kept.end()) step.overwritable.push_back(tensor);
+    Step step{.kernel = std::move(kernel)};
+    set_sweep(step, sweep);
     add(std::move(step));
+}
+
+void PlanBuilder::add(std::string kernel, std::shared_ptr<const Producer> producer) {
+    const TensorRef result = producer->result();
+    Sweep storing = Sweep::over(*result);
+    storing.store(result, Symbol::element(result));
+    Step step{.kernel = std::move(kernel), .producer = std::move(producer)};
+    set_sweep(step, storing);
+    add(std::move(step));
+    produced_.insert(result);
+}
+
+void PlanBuilder::aside(const std::function<void()>& add_steps) {
+    const size_t first = schedule_.steps().size();
+    add_steps();
+    if (const Execution& execution = context_.execution();
+        execution.device != Device::Cpu && execution.kernels == Kernels::Auto)
+        for (Step& step : std::span(schedule_.steps()).subspan(first)) step.is_aside = true;
 }
 
 Symbol PlanBuilder::delta_formula(TensorRef tensor) const {

@@ -39,6 +39,13 @@ public:
     /// Does nothing if the sweep is empty.
     void add(std::string kernel, const Sweep& sweep);
 
+    /// The first sweep that reads the producer's result may become its epilogue.
+    void add(std::string kernel, std::shared_ptr<const Producer> producer);
+    [[nodiscard]] bool has_producer(TensorRef tensor) const { return produced_.contains(tensor); }
+
+    /// The steps that `add_steps` adds run beside later ones. They must list every tensor that they touch.
+    void aside(const std::function<void()>& add_steps);
+
     /// Whether another operator reads the tensor. A kernel may leave a further output unwritten only if none does.
     [[nodiscard]] bool is_read(TensorRef tensor) const { return read_.contains(tensor); }
 
@@ -75,6 +82,7 @@ private:
     Phase phase_ = Phase::Gather;
     std::vector<std::string> layers_;
     std::unordered_set<TensorRef> read_;
+    std::unordered_set<TensorRef> produced_;
     std::unordered_set<TensorRef> needing_deltas_;
     std::unordered_map<TensorRef, std::vector<TensorRef>> delta_terms_;
 };

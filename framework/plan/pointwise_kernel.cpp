@@ -1,16 +1,12 @@
-#include <lamina/framework/operator/pointwise_operator.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/plan/pointwise_chain.h>
 #include <lamina/framework/plan/pointwise_kernel.h>
-#include <lamina/framework/workspace/counters.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace lamina {
 namespace {
 
-const PointwiseOperator& formulas(const Node& node) { return node.as<PointwiseOperator>(); }
-
-// Values between the operators of a chain never reach memory: the backward pass computes them again if it needs them.
 class PointwiseKernel final : public Kernel {
 public:
     using Kernel::Kernel;
@@ -18,75 +14,48 @@ public:
     // Measuring reads the input twice, so that input had better be in memory.
     static bool supports(const Match& match) {
         return std::none_of(match.nodes.begin() + 1, match.nodes.end(),
-                            [](const Node& node) { return formulas(node).measures(); });
+                            [](const Node& node) { return node.as<PointwiseOperator>().measures(); });
     }
 
     void plan_forward(PlanBuilder& plan) override {
-        compose(plan);
+        chain_ = std::make_unique<PointwiseChain>(nodes(), plan);
         const TensorRef output = nodes().back().output();
 
         Sweep measuring = Sweep::over(*output);
-        formulas(node()).measure(operands_.front(), measuring);
+        chain_->measure(measuring);
         plan.add(std::string(node().op->type()) + " statistics", measuring);
 
-        const Symbol& result = operands_.back().output;
-        if (const TensorRef unchanged = result.as_tensor(); unchanged && unchanged->type == output->type) {
+        if (const TensorRef unchanged = chain_->value().as_tensor(); unchanged && unchanged->type == output->type) {
             plan.share(output, unchanged);
             return;
         }
         Sweep sweep = Sweep::over(*output);
-        sweep.store(output, result);
-        plan.add(name(), sweep);
+        sweep.store(output, chain_->value());
+        plan.add(chain_->name(), sweep);
     }
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef output = nodes().back().output();
-        const bool measures = formulas(node()).measures();
 
         // A measuring operator reads its input anyway, and from that alone the output is cheaper to compute than to
         // read.
         const bool has_other_inputs = std::ranges::any_of(nodes(), [](const Node& n) { return n.inputs.size() > 1; });
-        if (!measures || has_other_inputs) operands_.back().output = Symbol::element(output);
+        if (!chain_->measures() || has_other_inputs) chain_->read_output_from(output);
 
         Sweep sweep = Sweep::over(*output);
-        Symbol delta = plan.delta_formula(output);
-        for (size_t i = nodes().size(); i-- > 0;) {
-            if (!plan.needs_delta(nodes()[i].output())) break;
-            Operands& x = operands_[i];
-            x.delta = delta;
-            if (formulas(nodes()[i]).needs_gradients()) formulas(nodes()[i]).sum_gradients(x, sweep);
-            if (i == 0 && measures) {
-                plan.add(name() + " sums", sweep);
-                sweep = Sweep::over(*output);
-                if (const TensorRef existing = in_memory(delta)) x.delta = Symbol::element(existing);
+        const auto to_input = [&](const Symbol& term, TensorRef input) { deliver(term, input, sweep, plan); };
+        if (std::optional<Symbol> delta = chain_->back_to_first(plan.delta_formula(output), sweep, plan, to_input)) {
+            if (chain_->measures()) {
+                plan.add(chain_->name() + " sums", std::exchange(sweep, Sweep::over(*output)));
+                if (const TensorRef existing = in_memory(*delta)) delta = Symbol::element(existing);
             }
-            for (size_t input = 0; input < x.inputs.size(); ++input) {
-                const Symbol term = formulas(nodes()[i]).input_delta(x, input);
-                if (is_carried(i, input))
-                    delta = term;
-                else
-                    deliver(term, nodes()[i].inputs[input], sweep, plan);
-            }
+            for (size_t input = 0; input < node().inputs.size(); ++input)
+                to_input(chain_->first_input_delta(*delta, input), node().inputs[input]);
         }
-        plan.add(name(), sweep);
+        plan.add(chain_->name(), sweep);
     }
 
 private:
-    [[nodiscard]] bool is_carried(size_t position, size_t input) const {
-        return position > 0 && nodes()[position].inputs[input] == nodes()[position - 1].output();
-    }
-
-    void compose(const PlanBuilder& plan) {
-        for (const Node& node : nodes()) {
-            Operands x = formulas(node).operands(node.inputs, node.outputs, &plan.counters().random_state, node.layer,
-                                                 plan.is_training());
-            for (size_t input = 0; input < x.inputs.size(); ++input)
-                if (is_carried(operands_.size(), input)) x.inputs[input] = operands_.back().output;
-            x.output = formulas(node).value(x);
-            operands_.push_back(std::move(x));
-        }
-    }
-
     // Writes a term of an input's delta, unless the same values are in memory already.
     void deliver(const Symbol& term, TensorRef input, Sweep& sweep, PlanBuilder& plan) {
         if (!plan.needs_delta(input)) return;
@@ -105,13 +74,7 @@ private:
         return symbol.as_tensor();
     }
 
-    [[nodiscard]] std::string name() const {
-        std::string text;
-        for (const Node& node : nodes()) text.append(text.empty() ? "" : " + ").append(node.op->type());
-        return text;
-    }
-
-    std::vector<Operands> operands_;
+    std::unique_ptr<PointwiseChain> chain_;
     std::vector<std::pair<Symbol, TensorRef>> stored_;
 };
 

@@ -5,6 +5,11 @@
 #include <algorithm>
 
 namespace lamina {
+namespace {
+
+const Index steps_beside_an_aside = getenv("GRACE") ? atoi(getenv("GRACE")) : 8;
+
+}  // namespace
 
 TensorRef Schedule::declare(const TensorView& view) {
     Entry& entry = entries_.emplace_back(Entry{view});
@@ -17,6 +22,11 @@ TensorRef Schedule::tensor(const Shape& shape, DataType type) {
         fail("a tensor shaped {} is over the limit of {} elements; use a smaller batch", to_string(shape),
              max_elements);
     return declare({nullptr, shape, type, device_});
+}
+
+TensorRef Schedule::part_of(TensorRef tensor, Index first, Index count) {
+    void* const data = static_cast<std::byte*>(tensor->data) + first * size_of(tensor->type);
+    return &parts_.emplace_back(TensorView{data, {count}, tensor->type, tensor->device});
 }
 
 Schedule::Entry* Schedule::owner_of(TensorRef tensor) const {
@@ -40,8 +50,11 @@ void Schedule::find_lifetimes() {
     const auto use = [&](TensorRef tensor, Index step) {
         Entry* entry = owner_of(tensor);
         if (!entry) return;
+        // A step that reused an aside step's memory at once would have to wait for it.
+        const Index grace = steps_[step].is_aside ? steps_beside_an_aside : 0;
+        const Index last = std::min(step + grace, std::ssize(steps_) - 1);
         Lifetime& lifetime = entry->lifetime;
-        lifetime = {entry->view.bytes(), entry->used() ? lifetime.first : step, std::max(lifetime.last, step)};
+        lifetime = {entry->view.bytes(), entry->used() ? lifetime.first : step, std::max(lifetime.last, last)};
     };
 
     for (Entry& entry : entries_)
@@ -59,6 +72,13 @@ void Schedule::find_lifetimes() {
     }
 }
 
+// Under each of the names by which the step reads that memory.
+bool Schedule::may_overwrite(const Step& step, const Entry* owner) const {
+    return std::ranges::all_of(step.reads, [&](TensorRef read) {
+        return owner_of(read) != owner || std::ranges::find(step.overwritable, read) != step.overwritable.end();
+    });
+}
+
 void Schedule::reuse_in_place() {
     for (Index i = 0; i < std::ssize(steps_); ++i)
         for (const TensorRef written : steps_[i].writes) {
@@ -67,7 +87,7 @@ void Schedule::reuse_in_place() {
             for (const TensorRef input : steps_[i].overwritable) {
                 Entry* dying = owner_of(input);
                 if (!dying || dying->lifetime.last != i || dying->view.type != written->type ||
-                    dying->view.size() != written->size())
+                    dying->view.size() != written->size() || !may_overwrite(steps_[i], dying))
                     continue;
                 // One step past this one at least, so that no second result takes the same memory.
                 dying->lifetime.last = std::max(result->lifetime.last, i + 1);
@@ -102,6 +122,7 @@ void Schedule::poison_dead_memory(Context& context, const std::vector<Entry*>& o
             if (!entry->pinned && entry->lifetime.*boundary == step)
                 poisoned.push_back(
                     {.kernel = "poison",
+                     .writes = {&entry->view},
                      .run = [&context, entry] { context.fill(entry->view.data, 0xff, entry->view.bytes()); },
                      .phase = phase});
     };

@@ -1,41 +1,15 @@
 #pragma once
 
 #include <lamina/framework/plan/memory_planner.h>
-#include <lamina/framework/plan/report.h>
-#include <lamina/framework/tensor/tensor.h>
+#include <lamina/framework/plan/step.h>
 
 #include <deque>
-#include <functional>
-#include <string>
 #include <unordered_map>
 #include <vector>
 
 namespace lamina {
 
 class Context;
-
-/// One launch or call. The tensors that it lists are those that the plan keeps alive for it; it may list nulls, and
-/// tensors from outside the arena.
-struct Step {
-    std::string kernel{};
-    std::vector<TensorRef> reads{};
-    std::vector<TensorRef> writes{};
-    TensorRef scratch = nullptr;
-    std::function<void()> run{};
-
-    /// Inputs whose memory a written tensor of the same size may take over, if this step is their last reader.
-    std::vector<TensorRef> overwritable{};
-
-    Phase phase = Phase::Gather;
-    std::vector<std::string> layers{};
-};
-
-/// Something that simply runs each step in turn.
-inline std::function<void()> in_sequence(std::span<const Step> steps) {
-    return [steps] {
-        for (const Step& step : steps) step.run();
-    };
-}
 
 /// The steps of a plan, and the tensors that it places in the arena by their lifetimes.
 class Schedule {
@@ -51,6 +25,10 @@ public:
 
     /// Keeps a tensor whole throughout, for the caller to read or write between phases.
     void pin(TensorRef tensor);
+    [[nodiscard]] bool is_pinned(TensorRef tensor) const { return owner_of(tensor)->pinned; }
+
+    /// Whether the tensor is one of this schedule's.
+    [[nodiscard]] bool holds(TensorRef tensor) const { return entry_of_.contains(tensor); }
 
     void add(Step step) { steps_.push_back(std::move(step)); }
 
@@ -64,8 +42,12 @@ public:
     void borrow(TensorRef tensor, void* data);
     [[nodiscard]] bool are_shared(TensorRef a, TensorRef b) const { return owner_of(a) == owner_of(b); }
 
+    /// A run of the elements of a tensor from outside the arena.
+    TensorRef part_of(TensorRef tensor, Index first, Index count);
+
     [[nodiscard]] Index bytes() const { return bytes_; }
     [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+    [[nodiscard]] std::vector<Step>& steps() { return steps_; }
 
 private:
     struct Entry {
@@ -85,10 +67,12 @@ private:
 
     void find_lifetimes();
     void reuse_in_place();
+    [[nodiscard]] bool may_overwrite(const Step& step, const Entry* owner) const;
     void poison_dead_memory(Context& context, const std::vector<Entry*>& owners);
 
     Device device_;
     std::deque<Entry> entries_;
+    std::deque<TensorView> parts_;
     std::unordered_map<TensorRef, Entry*> entry_of_;
     std::vector<Step> steps_;
     Index bytes_ = 0;

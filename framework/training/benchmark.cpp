@@ -53,7 +53,11 @@ public:
         constexpr int windows = 5;
 
         seconds_per_step(3);
-        const Index steps = std::max<Index>(1, std::llround(window_seconds / seconds_per_step(3)));
+        const auto steps_in = [](double window, double step) {
+            return std::max<Index>(1, std::llround(window / step));
+        };
+        const Index steps =
+            steps_in(window_seconds, seconds_per_step(steps_in(window_seconds / 4, seconds_per_step(3))));
         std::vector<double> seconds(windows);
         for (double& window : seconds) window = seconds_per_step(steps);
 
@@ -69,7 +73,7 @@ private:
         Index samples = 0;
         while (steps > 0) {
             feed_->restart();
-            for (; steps > 0 && !feed_->done(); --steps) feed_->step();
+            steps -= feed_->advance(steps);
             samples += forward_.context().read<std::int64_t>(feed_->position());
         }
         return watch.seconds() * static_cast<double>(job_.batch_size) / static_cast<double>(samples);

@@ -80,8 +80,17 @@ Plan& Feed::take_batch() {
 
 Index Feed::step() {
     Plan& batch_plan = take_batch();
-    batch_plan.run(Phase::Gather, Phase::Update);
+    batch_plan.repeat(1);
     return batch_plan.request().batch_size;
+}
+
+Index Feed::advance(Index batches) {
+    const Index full = std::min(batches, (order_.size() - taken_) / job_.batch_size);
+    if (full > 0) activate(job_.batch_size).repeat(full);
+    taken_ += full * job_.batch_size;
+    if (full == batches || done()) return full;
+    step();
+    return full + 1;
 }
 
 std::vector<double> Feed::step_timed() { return take_batch().run_timed(); }

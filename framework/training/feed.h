@@ -43,7 +43,10 @@ public:
     /// Runs the next batch, and returns its size.
     Index step();
 
-    /// The same, and returns the milliseconds of each step of the plan.
+    /// Runs that many batches, or those that are left, in as few launches as it can. Returns how many it ran.
+    Index advance(Index batches);
+
+    /// Runs the next batch, and returns the milliseconds of each step of the plan.
     std::vector<double> step_timed();
 
     /// The plan of a full batch.

@@ -105,8 +105,7 @@ private:
     Metrics run_stretch() {
         constexpr double wanted_seconds = 0.1;
         const Stopwatch watch;
-        Index steps = 0;
-        for (; steps < stretch_ && !training_.done(); ++steps) training_.step();
+        const Index steps = training_.advance(stretch_);
         const Metrics metrics = backward_.metrics();
         stretch_ = std::llround(std::clamp(static_cast<double>(steps) * wanted_seconds / watch.seconds(), 1.0, 1e5));
         return metrics;
@@ -114,7 +113,8 @@ private:
 
     Metrics validate() {
         backward_.reset_metrics();
-        for (validation_->restart(); !validation_->done();) validation_->step();
+        validation_->restart();
+        validation_->advance(max_elements);
         Metrics metrics = backward_.metrics();
         metrics.l1_penalty = metrics.l2_penalty = std::nullopt;
         return metrics;

@@ -47,9 +47,10 @@ void BatchNormOp::measure(const Operands& x, Sweep& sweep) const {
     if (!uses_batch(x)) return;
     const auto count = static_cast<double>(x.rows);
 
-    // Measured from a typical value, so that a large mean does not swamp the variance in a single pass.
-    const Symbol origin = typical_value(*x.first_input);
-    const Symbol offset = x.input() - origin;
+    // Measured from a typical value, so that a large mean does not swamp the variance in a single pass. An input that
+    // is not in memory comes from tensor cores, whose rounding loses about as much as measuring from zero does.
+    const Symbol origin = x.first_input ? typical_value(*x.first_input) : 0;
+    const Symbol offset = x.first_input ? x.input() - origin : x.input();
     const Symbol mean_offset = sum(offset) / count;
     const Symbol spread = sum(offset * offset) / count - mean_offset * mean_offset;
     const Symbol variance = where(spread < 0, 0, spread);

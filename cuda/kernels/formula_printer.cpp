@@ -1,0 +1,206 @@
+#include <lamina/cuda/kernels/formula_printer.h>
+#include <lamina/framework/core/fail.h>
+
+#include <algorithm>
+
+namespace lamina::cuda {
+namespace {
+
+using Instruction = SweepProgram::Instruction;
+using Stage = SweepProgram::Stage;
+
+const char* spelling(Operation operation) {
+    switch (operation) {
+        case Operation::Add: return "{} + {}";
+        case Operation::Subtract: return "{} - {}";
+        case Operation::Multiply: return "{} * {}";
+        case Operation::Divide: return "{} / {}";
+        case Operation::Negate: return "-{}";
+        case Operation::Abs: return "fabsf({})";
+        case Operation::Sqrt: return "sqrtf({})";
+        case Operation::Exp: return "expf({})";
+        case Operation::Expm1: return "expm1f({})";
+        case Operation::Log: return "logf({})";
+        case Operation::Log1p: return "log1pf({})";
+        case Operation::Tanh: return "tanhf({})";
+        case Operation::Erf: return "erff({})";
+        case Operation::IfLess: return "{} < {} ? {} : {}";
+        case Operation::IfLessOrEqual: return "{} <= {} ? {} : {}";
+        default: fail("operation {} is not arithmetic", static_cast<int>(operation));
+    }
+}
+
+/// Instruction i has the member `a<i>` and the value `v<i>`; store k has the member `s<k>`.
+class FormulaPrinter {
+public:
+    FormulaPrinter(const SweepProgram& program, const FormulaLayout& layout)
+        : program_(program),
+          instructions_(program.instructions),
+          layout_(layout),
+          sums_(program.find(Operation::Sum)),
+          loads_(program.find(Operation::Element)) {
+        std::erase_if(loads_, [&](size_t i) { return instructions_[i].tensor == layout.given; });
+    }
+
+    std::string print(std::string_view name) {
+        line("#include <lamina/cuda/device/formulas.cuh>");
+        line("struct {} {{", name);
+        line("static constexpr int lanes = {}, sum_count = {}, load_count = {};", layout_.lanes, sums_.size(),
+             loads_.size());
+        line("static constexpr bool one_channel = {}, has_ending = {};", program_.channels == 1, program_.has_ending());
+        print_members();
+        print_channel();
+        print_reads();
+        print_compute();
+        print_end();
+        line("}};");
+        return std::move(text_);
+    }
+
+private:
+    template <class... Arguments>
+    void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+        text_ += fmt::format(format, std::forward<Arguments>(arguments)...) + '\n';
+    }
+
+    [[nodiscard]] std::string value(size_t i) const {
+        return fmt::format("{}v{}", instructions_[i].stage == Stage::Before ? "own." : "", i);
+    }
+
+    [[nodiscard]] std::string expression(size_t i) const {
+        const Instruction& instruction = instructions_[i];
+        switch (instruction.operation) {
+            case Operation::Constant: return fmt::format("a{}", i);
+            case Operation::Scalar: return fmt::format("static_cast<float>(a{0}[offset{0}])", i);
+            case Operation::Channel: return fmt::format("static_cast<float>(a{0}[offset{0} + channel])", i);
+            case Operation::Element:
+                return instruction.tensor == layout_.given ? "given[lane]" : fmt::format("packs.p{}[lane]", i);
+            case Operation::Random: return fmt::format("own.random{}.uniform(index * lanes + lane)", i);
+            case Operation::Sum: return fmt::format("totals[{}]", std::ranges::find(sums_, i) - sums_.begin());
+            default: break;
+        }
+        std::vector<std::string> operands(instruction.operands.size());
+        std::ranges::transform(instruction.operands, operands.begin(), [&](size_t k) { return value(k); });
+        return print_arithmetic(instruction.operation, operands);
+    }
+
+    void print_values(Stage stage) {
+        for (size_t i = 0; i < instructions_.size(); ++i)
+            if (instructions_[i].stage == stage)
+                line("{}{} = {};", stage == Stage::Before ? "" : "const float ", value(i), expression(i));
+    }
+
+    template <class Action>
+    void for_each_store(bool per_element, const Action& action) {
+        for (size_t k = 0; k < program_.stores.size(); ++k)
+            if (program_.stores[k].per_element() == per_element) action(k, program_.stores[k]);
+    }
+
+    // In the order of `formula_arguments`.
+    void print_members() {
+        for (size_t i = 0; i < instructions_.size(); ++i) {
+            if (instructions_[i].tensor)
+                line("const {0}* a{1}; unsigned offset{1};", device_name(instructions_[i].tensor->type), i);
+            if (instructions_[i].operation == Operation::Constant) line("float a{};", i);
+        }
+        for (size_t k = 0; k < program_.stores.size(); ++k)
+            line("{}* s{};", device_name(program_.stores[k].tensor->type), k);
+        for (size_t k = 0; k < program_.increments.size(); ++k) line("long long* counter{0}; long long amount{0};", k);
+    }
+
+    void print_channel() {
+        const std::vector<size_t> draws = program_.find(Operation::Random);
+        line("struct Channel {{");
+        for (size_t i = 0; i < instructions_.size(); ++i)
+            if (instructions_[i].stage == Stage::Before) line("float v{};", i);
+        for (const size_t i : draws) line("lamina::RandomSequence random{}{{0}};", i);
+        line("}};");
+
+        line("__forceinline__ Channel channel(unsigned channel) const {{");
+        line("Channel own;");
+        print_values(Stage::Before);
+        for (const size_t i : draws)
+            line("own.random{0} = lamina::RandomSequence(a{0}[0]).branch(a{0}[1]).branch(offset{0});", i);
+        line("return own; }}");
+    }
+
+    void print_reads() {
+        line("struct Packs {{");
+        for (const size_t i : loads_) line("Pack<{}, lanes> p{};", device_name(instructions_[i].tensor->type), i);
+        line("}};");
+        line("__forceinline__ Packs read(unsigned index) const {{ return {{");
+        for (const size_t i : loads_) line("load<lanes>(a{}, index),", i);
+        line("}}; }}");
+        line("__forceinline__ void prefetch(unsigned index, unsigned count) const {{");
+        for (const size_t i : loads_) line("prefetch_elements(a{} + index * lanes, count);", i);
+        line("}}");
+    }
+
+    void print_compute() {
+        line("template <class Given = Pack<float, lanes>>");
+        line("__forceinline__ Pack<float, lanes> compute(unsigned index, const Packs& packs,");
+        line("const Channel (&channels)[lanes], Sums<sum_count, lanes>& sums, const Given& given = {{}}) const {{");
+        for_each_store(true, [&](size_t k, const auto&) { line("Pack<float, lanes> r{};", k); });
+        line("unrolled<lanes>([&](int lane) {{");
+        line("[[maybe_unused]] const Channel& own = channels[lane];");
+        print_values(Stage::Element);
+        for (size_t sum = 0; sum < sums_.size(); ++sum)
+            line("sums.values[{}][lane] += {};", sum, value(instructions_[sums_[sum]].operands[0]));
+        for_each_store(true, [&](size_t k, const auto& store) { line("r{}.set(lane, {});", k, value(store.value)); });
+        line("}});");
+
+        std::string returned = "{}";
+        for_each_store(true, [&](size_t k, const auto& stored) {
+            if (stored.tensor == layout_.returned)
+                returned = fmt::format("r{}", k);
+            else
+                line("store(s{0}, index, rounded<{1}>(r{0}));", k, device_name(stored.tensor->type));
+        });
+        line("return {}; }}", returned);
+    }
+
+    void print_end() {
+        line("__forceinline__ void end(unsigned channel, const Channel& own, const float* totals) const {{");
+        print_values(Stage::After);
+        for_each_store(false, [&](size_t k, const auto& store) {
+            line("s{}[channel] {} static_cast<{}>({});", k, store.kind == Sweep::Store::Kind::Total ? "+=" : "=",
+                 device_name(store.tensor->type), value(store.value));
+        });
+        for (size_t k = 0; k < program_.increments.size(); ++k) line("if (channel == 0) *counter{0} += amount{0};", k);
+        line("}}");
+    }
+
+    const SweepProgram& program_;
+    const std::vector<Instruction>& instructions_;
+    FormulaLayout layout_;
+    std::vector<size_t> sums_;
+    std::vector<size_t> loads_;
+    std::string text_;
+};
+
+}  // namespace
+
+std::string print_arithmetic(Operation operation, const std::vector<std::string>& operands) {
+    std::array<std::string, 4> padded;
+    std::ranges::copy(operands, padded.begin());
+    return fmt::format(fmt::runtime(spelling(operation)), padded[0], padded[1], padded[2], padded[3]);
+}
+
+std::string print_formulas(std::string_view name, const SweepProgram& program, const FormulaLayout& layout) {
+    return FormulaPrinter(program, layout).print(name);
+}
+
+Argument formula_arguments(const SweepProgram& program) {
+    std::vector<Argument> members;
+    for (const auto& instruction : program.instructions) {
+        if (instruction.tensor) members.insert(members.end(), {instruction.tensor, narrow(instruction.offset())});
+        if (instruction.operation == Operation::Constant)
+            members.emplace_back(static_cast<float>(instruction.constant));
+    }
+    for (const auto& store : program.stores) members.emplace_back(store.tensor);
+    for (const auto& [counter, amount] : program.increments)
+        members.insert(members.end(), {counter, static_cast<long long>(amount)});
+    return struct_of(std::move(members));
+}
+
+}  // namespace lamina::cuda

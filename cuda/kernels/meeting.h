@@ -1,0 +1,31 @@
+#pragma once
+
+#include <lamina/cuda/runtime/launch.h>
+#include <lamina/framework/formula/sweep_program.h>
+
+namespace lamina::cuda {
+
+/// The memory in which the blocks of a grid add up a sweep's sums; see cuda/device/ending.cuh.
+class Meeting {
+public:
+    /// `width` is the number of values in a row.
+    Meeting(Schedule& schedule, const SweepProgram& program, Extent grid, Index width) {
+        const bool is_needed = program.has_ending() && grid.y > 1;
+        const Index sums = is_needed ? std::ssize(program.find(Operation::Sum)) : 0;
+        partial_sums_ = schedule.scratch(grid.y * sums * width * Index{sizeof(float)});
+        arrivals_ = Tensor::zeros({is_needed ? grid.x : 0}, DataType::U32, Device::Cuda);
+    }
+
+    [[nodiscard]] TensorRef scratch() const { return partial_sums_; }
+
+    /// It keeps the counters alive.
+    [[nodiscard]] LateBytes argument() const {
+        return [bytes = struct_of({partial_sums_, arrivals_.data}), arrivals = arrivals_] { return bytes(); };
+    }
+
+private:
+    TensorRef partial_sums_;
+    Tensor arrivals_;
+};
+
+}  // namespace lamina::cuda

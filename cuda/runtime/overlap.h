@@ -1,0 +1,12 @@
+#pragma once
+
+#include <lamina/cuda/runtime/handles.h>
+#include <lamina/framework/plan/step.h>
+
+namespace lamina::cuda {
+
+/// Runs steps on a stream that is being captured, and leaves between them only the dependencies that they need. Those
+/// that are not aside get priority.
+void capture_overlapping(cudaStream_t stream, std::span<const Step> steps);
+
+}  // namespace lamina::cuda

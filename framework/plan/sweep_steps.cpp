@@ -1,0 +1,44 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/context.h>
+#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/plan/sweep_steps.h>
+
+#include <algorithm>
+
+namespace lamina {
+
+void set_sweep(Step& step, Sweep sweep) {
+    const SweepProgram program(sweep);
+    step.sweep = std::make_shared<const Sweep>(std::move(sweep));
+    step.reads = step.producer ? step.producer->operands() : std::vector<TensorRef>{};
+    step.writes = step.overwritable = {};
+
+    // A tensor that is copied as it stands, or not read element by element, has to stay whole until the sweep ends.
+    std::vector<TensorRef> kept = step.reads;
+    for (const auto& store : program.stores) {
+        step.writes.push_back(store.tensor);
+        kept.push_back(program.instructions[store.value].tensor);
+    }
+    for (const auto& increment : program.increments) step.writes.push_back(increment.counter);
+    for (const auto& instruction : program.instructions) {
+        if (!instruction.tensor || (step.producer && instruction.tensor == step.producer->result())) continue;
+        step.reads.push_back(instruction.tensor);
+        if (instruction.operation != Operation::Element) kept.push_back(instruction.tensor);
+    }
+    for (const TensorRef tensor : step.reads)
+        if (std::ranges::find(kept, tensor) == kept.end()) step.overwritable.push_back(tensor);
+}
+
+void compile_sweeps(Schedule& schedule, Context& context) {
+    for (Step& step : schedule.steps()) {
+        if (!step.sweep) continue;
+        const SweepProgram program(*step.sweep);
+        Step made = within(describe(step), [&] {
+            return step.producer ? step.producer->make_step(schedule, program) : context.make_step(schedule, program);
+        });
+        step.scratch = made.scratch;
+        step.run = std::move(made.run);
+    }
+}
+
+}  // namespace lamina
