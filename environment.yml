@@ -16,6 +16,7 @@ dependencies:
   - eigen
   - nlohmann_json
   - fmt
+  - fast_float
   - cli11
   - zlib
   - libzip

@@ -31,3 +31,4 @@
 #include <lamina/serialization/picture_file.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/safetensors.h>
+#include <lamina/serialization/table/table_source.h>

@@ -122,7 +122,8 @@ Arrays read_pair(const Path& path, const Names& inputs, Targets targets) {
 
 Arrays read_arrays(const Path& path, const Blueprint& model, Targets targets) {
     if (std::error_code unknown; std::filesystem::is_directory(path, unknown))
-        fail("{}: this is a folder; name an IDX images file, or a .npy, .npz or .safetensors file", path.string());
+        fail("{}: this is a folder; name a table, an IDX images file, or a .npy, .npz or .safetensors file",
+             path.string());
     if (extension_of(path) == ".safetensors") return read_archive(path, open_safetensors(path), model, targets);
     if (extension_of(path) == ".npz") return read_archive(path, open_npz(path), model, targets);
     if (outputs_with_losses(model).size() <= 1) return read_pair(path, model.input_names(), targets);

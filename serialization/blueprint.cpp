@@ -18,14 +18,20 @@ Object* member(Object* object, const char* key) {
     return object && object->is_object() && object->contains(key) ? &(*object)[key] : nullptr;
 }
 
-template <class Object>
-std::vector<Object*> open_outputs(Object* description) {
-    std::vector<Object*> open;
+/// Calls `visit` with each layer that leaves its width to the data, and the value that does.
+template <class Object, class Visit>
+void visit_open_widths(Object* description, const Visit& visit) {
     if (Object* const layers = member(description, "layers"))
         for (Object& layer : *layers)
             for (const char* key : {"units", "filters"})
-                if (Object* const width = member(&layer, key); width && is_open(*width)) open.push_back(width);
-    return open;
+                if (Object* const width = member(&layer, key); width && is_open(*width)) visit(layer, *width);
+}
+
+Index width_of(const Json& layer, const Widths& widths) {
+    const Json* const name = member(&layer, "name");
+    for (const auto& [output, width] : widths.named_outputs)
+        if (name && *name == output) return width;
+    return widths.outputs;
 }
 
 [[noreturn]] void fail_without_data(std::string_view what) {
@@ -41,10 +47,10 @@ Json with_widths(Json description, const Widths& widths) {
             ++input;
         }
     }
-    for (Json* const width : open_outputs(&description)) {
-        if (widths.outputs == 0) fail_without_data("a layer's width");
-        *width = widths.outputs;
-    }
+    visit_open_widths(&description, [&](const Json& layer, Json& width) {
+        width = width_of(layer, widths);
+        if (width == 0) fail_without_data("a layer's width");
+    });
     return description;
 }
 
@@ -122,15 +128,21 @@ std::optional<Shape> Blueprint::input_shape(size_t input) const {
     return shape;
 }
 
-bool Blueprint::leaves_outputs_open() const { return !description || !open_outputs(description.get()).empty(); }
+bool Blueprint::leaves_outputs_open() const {
+    bool has_open_width = !description;
+    visit_open_widths(description.get(), [&](const Json& /*layer*/, const Json& /*width*/) { has_open_width = true; });
+    return has_open_width;
+}
 
 const Json* Blueprint::data_settings() const { return member(description.get(), "data"); }
 
+Blueprint::Task task_of(const OutputLoss& loss) {
+    if (loss.loss.type() == CrossEntropy::type) return Blueprint::Task::Classes;
+    return loss.loss.type() == BinaryCrossEntropy::type ? Blueprint::Task::YesOrNo : Blueprint::Task::Values;
+}
+
 Blueprint::Task Blueprint::task() const {
-    if (!training || training->loss.size() != 1) return Task::Unknown;
-    const std::string& loss = training->loss.front().loss.type();
-    if (loss == CrossEntropy::type) return Task::Classes;
-    return loss == BinaryCrossEntropy::type ? Task::YesOrNo : Task::Values;
+    return training && training->loss.size() == 1 ? task_of(training->loss.front()) : Task::Unknown;
 }
 
 Model Blueprint::build(const Execution& execution, const Widths& widths) const {

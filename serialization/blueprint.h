@@ -3,6 +3,7 @@
 #include <lamina/serialization/model.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,8 +13,9 @@ namespace lamina {
 
 /// What a description may leave to the data, by writing "auto".
 struct Widths {
-    std::vector<Shape> inputs{};  ///< Of one sample, in the order of the description's inputs.
-    Index outputs = 0;            ///< For "units" and "filters". 0 if unknown.
+    std::vector<Shape> inputs{};                   ///< Of one sample, in the order of the description's inputs.
+    Index outputs = 0;                             ///< For "units" and "filters". 0 if unknown.
+    std::map<std::string, Index> named_outputs{};  ///< Instead of that, for the layers of these names.
 };
 
 /// A model before it has met its data: all that its files say, but no network yet.
@@ -57,11 +59,16 @@ struct Blueprint {
     [[nodiscard]] Model build(const Execution& execution = {}, const Widths& widths = {}) const;
 };
 
+Blueprint::Task task_of(const OutputLoss& loss);
+
 /// Reads a JSON description or a trained model.
 Blueprint load_blueprint(const Path& path);
 
 /// As for a Model, but class names do not come along to a description that leaves its outputs to the data.
 void load_weights(const Path& path, Blueprint& blueprint);
+
+/// Writes `to_JSON` for people to edit, atomically.
+void save_description(const Path& path, const Blueprint& blueprint);
 
 /// A JSON list of names.
 std::vector<std::string> read_classes(const Json& json);

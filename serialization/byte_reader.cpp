@@ -56,6 +56,15 @@ ByteReader ByteReader::open_gzip(const Path& path) {
     return {source, stored_size(path)};
 }
 
+ByteReader ByteReader::over(std::string_view bytes) {
+    const auto source = [rest = bytes](char* buffer, Index capacity) mutable {
+        const size_t count = rest.copy(buffer, static_cast<size_t>(capacity));
+        rest.remove_prefix(count);
+        return static_cast<Index>(count);
+    };
+    return {source, std::ssize(bytes)};
+}
+
 std::string ByteReader::read_at_most(Index count) {
     std::string bytes;
     while (std::ssize(bytes) < count) {

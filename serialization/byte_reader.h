@@ -27,6 +27,12 @@ public:
     /// Decompresses the file if it is gzipped.
     static ByteReader open_gzip(const Path& path);
 
+    /// The caller keeps the bytes alive.
+    static ByteReader over(std::string_view bytes);
+
+    /// Returns how many bytes arrived: fewer than `count` only at the end.
+    Index fill(char* buffer, Index count);
+
     std::string read_at_most(Index count);
     std::string read(Index count, std::string_view what);
     std::uint64_t read_unsigned(Index bytes, std::endian order, std::string_view what);
@@ -36,8 +42,6 @@ public:
     void expect_end();
 
 private:
-    Index fill(char* buffer, Index count);
-
     Source source_;
     Index stored_bytes_;
 };

@@ -1,14 +1,18 @@
+#include <lamina/framework/core/fail.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/serialization/array_source.h>
 #include <lamina/serialization/data_file.h>
-
-#include <fmt/format.h>
+#include <lamina/serialization/table/table_source.h>
 
 namespace lamina {
 
 void print_warning(const std::string& message) { fmt::print(stderr, "Warning: {}\n", message); }
 
 std::unique_ptr<DataSource> open_data(const Path& path, const Blueprint& blueprint, const DataOptions& options) {
+    if (is_table(path, blueprint, options))
+        return open_table(within(path.string(), [&] { return ByteReader::open_gzip(path); }), path.string(), blueprint,
+                          options);
+    if (!options.table.target.empty()) fail("{}: only a table has columns; leave out --target", path.string());
     return open_arrays(path, blueprint, options);
 }
 

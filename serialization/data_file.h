@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/serialization/data_source.h>
+#include <lamina/serialization/table/table_options.h>
 
 #include <cstdint>
 #include <functional>
@@ -18,6 +19,7 @@ struct DataOptions {
     Path labels{};  ///< An IDX or .npy file of targets, instead of those in or beside the data file.
     Targets targets = Targets::IfPresent;
     std::function<void(const std::string&)> warn = print_warning;
+    TableOptions table{};
 };
 
 /// Opens data of any kind for a model that is yet to be built, or for `Blueprint::of` one that is.

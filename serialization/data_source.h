@@ -30,6 +30,9 @@ public:
 
     [[nodiscard]] virtual Index size() const = 0;
 
+    /// One line on what was inferred from the data, for the user to check. Empty if nothing was.
+    [[nodiscard]] virtual std::string summary() const { return {}; }
+
     /// The class of each sample, for stratifying. Empty unless each has exactly one.
     [[nodiscard]] virtual std::vector<std::int32_t> sample_classes() const { return {}; }
 

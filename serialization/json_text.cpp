@@ -93,6 +93,19 @@ private:
     std::vector<Container> open_;
 };
 
+std::string laid_out(const Json& json, size_t depth) {
+    if (!json.is_structured() || json.empty()) return print_JSON(json);
+    const bool has_lines = depth < 2 && json.size() > 1;
+    const auto line_at = [&](size_t level) { return has_lines ? '\n' + std::string(2 * level, ' ') : ""; };
+    std::string text;
+    for (const auto& member : json.items()) {
+        if (!text.empty()) text += has_lines ? "," : ", ";
+        text += line_at(depth + 1) + (json.is_object() ? print_JSON(member.key()) + ": " : "");
+        text += laid_out(member.value(), depth + 1);
+    }
+    return json.is_object() ? '{' + text + line_at(depth) + '}' : '[' + text + line_at(depth) + ']';
+}
+
 }  // namespace
 
 Json parse_JSON(std::string_view text) {
@@ -104,6 +117,12 @@ Json parse_JSON(std::string_view text) {
     return json;
 }
 
+bool is_utf8(const std::string& text) {
+    const Json json = text;
+    return json.dump(-1, ' ', false, Json::error_handler_t::ignore) ==
+           json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 std::string print_JSON(const Json& json) {
     try {
         return json.dump();
@@ -111,5 +130,7 @@ std::string print_JSON(const Json& json) {
         fail("a name is not UTF-8: {}", reason_of(error));
     }
 }
+
+std::string print_for_editing(const Json& json) { return laid_out(json, 0) + '\n'; }
 
 }  // namespace lamina

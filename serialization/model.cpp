@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/blueprint.h>
 #include <lamina/serialization/byte_reader.h>
 #include <lamina/serialization/json_text.h>
@@ -104,6 +105,11 @@ void load_weights(const Path& path, Model& model) {
     model.has_weights = true;
     model.preprocessing = std::move(blueprint.preprocessing);
     model.classes = std::move(blueprint.classes);
+}
+
+void save_description(const Path& path, const Blueprint& blueprint) {
+    const std::string text = print_for_editing(blueprint.to_JSON());
+    write_atomically(path, [&](const ByteWriter& file) { file.write(text); });
 }
 
 void save_model(const Path& path, const Model& model) {

@@ -10,14 +10,18 @@ namespace lamina {
 void write_predictions(const Path& path, const Model& model, const TensorView& outputs,
                        const DataSource* source = nullptr);
 
-/// Outputs of the network, or targets of its Dataset, in the units of the user's file.
-Tensor in_target_units(const Model& model, const Tensor& values);
+/// The same for what `predict_all` returned.
+void write_predictions(const Path& path, const Model& model, const NamedTensors& outputs,
+                       const DataSource* source = nullptr);
 
-/// The name of each value that the model predicts; none unless it was trained on a table.
-std::vector<std::string> target_names(const Model& model);
+/// Whether a file of that name gets all the outputs: .safetensors does, and .csv for the targets of a table.
+bool holds_every_output(const Path& path, const Model& model);
 
-/// Whether a file of that name can hold all that `predict_all` returns, which `write_safetensors` then writes.
-bool holds_every_output(const Path& path);
+/// Values of an output, or its targets in a Dataset, in the units of the user's file.
+Tensor in_target_units(const Model& model, const Tensor& values, size_t output = 0);
+
+/// The name of each target in an output; none unless the model was trained on a table.
+std::vector<std::string> target_names(const Model& model, size_t output = 0);
 
 /// Throws if `write_predictions` does not know the extension, or cannot write there.
 void check_predictions_path(const Path& path);

@@ -24,6 +24,7 @@ const Json& entry_for(const std::string& name, const Json& entries, const Names&
 Preprocessing Preprocessing::from_JSON(const Json& json, const Names& input_names) {
     Fields fields = Fields::reading(json);
     const Json* const entries = fields.child("inputs");
+    const Json* const table = fields.child("table");
     fields.finish();
     if (entries == nullptr || !entries->is_object()) fail("'inputs' must be an object");
 
@@ -31,6 +32,7 @@ Preprocessing Preprocessing::from_JSON(const Json& json, const Names& input_name
     for (const std::string& name : input_names)
         list_fields(Fields::reading(entry_for(name, *entries, input_names), "inputs." + name),
                     preprocessing.inputs.emplace_back());
+    if (table) preprocessing.table = TableEncoding::from_JSON(*table);
     return preprocessing;
 }
 
@@ -40,7 +42,9 @@ Json Preprocessing::to_JSON(const Graph& graph) const {
         Input input = inputs.at(position);
         list_fields(Fields::writing(entries[graph.inputs()[position].name] = Json::object()), input);
     }
-    return {{"inputs", entries}};
+    Json json{{"inputs", entries}};
+    if (table) json["table"] = table->to_JSON();
+    return json;
 }
 
 }  // namespace lamina

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <lamina/framework/network/graph.h>
+#include <lamina/serialization/table/table_encoding.h>
 
+#include <optional>
 #include <vector>
 
 namespace lamina {
@@ -14,6 +16,7 @@ struct Preprocessing {
     };
 
     std::vector<Input> inputs;  ///< In the order of the network's inputs.
+    std::optional<TableEncoding> table{};
 
     static Preprocessing defaults(const Graph& graph) { return {std::vector<Input>(graph.inputs().size())}; }
 

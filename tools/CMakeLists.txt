@@ -16,3 +16,7 @@ foreach(source IN LISTS benchmarks)
     add_executable(${benchmark} ${source})
     target_link_libraries(${benchmark} PRIVATE lamina)
 endforeach()
+
+# What bench/compare_tables.py runs.
+add_executable(load_table bench/load_table.cpp)
+target_link_libraries(load_table PRIVATE lamina)

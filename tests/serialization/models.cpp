@@ -362,6 +362,10 @@ TEST_CASE("Fractions survive a decimal-comma locale") {
     CHECK(loaded.training.value().optimizer.to_JSON()["learning_rate"].get<double>() == 0.5);
     CHECK(loaded.preprocessing.value().inputs.at(0).byte_scale == 0.25);
     CHECK(csv_of(identity("[1]"), {1, 1}, {1234.5}) == "prediction\n1234.5\n");
+
+    const auto table = open_data(folder.write("t.csv", "x,y\n0.5,1\n"), {}, {.table = {.target = "y"}});
+    const Json fitted = fit_model({}, *table).preprocessing.value().table.value().to_JSON();
+    CHECK_THAT(fitted.dump(), mentions(R"("name":"x","mean":0.5)"));
 }
 
 }  // namespace lamina::test

@@ -4,6 +4,7 @@
 
 #include <lamina/framework/core/execution.h>
 #include <lamina/framework/core/index.h>
+#include <lamina/serialization/table/table_options.h>
 
 #include <cstdint>
 #include <optional>
@@ -21,6 +22,7 @@ struct ModelArguments {
 struct DataArguments {
     std::string path;
     std::string labels;
+    TableOptions table;
 };
 
 struct TrainCommand {

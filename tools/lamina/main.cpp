@@ -26,6 +26,7 @@ constexpr int misuse = 2;
 constexpr int max_threads = 1024;
 constexpr Index max_zoom = 256;
 constexpr const char* execution_group = "Execution";
+constexpr const char* table_group = "Tables";
 
 template <class Enum>
 CLI::Option* add_choice(CLI::App& app, const std::string& option, Enum& value,
@@ -93,7 +94,40 @@ CLI::Option* add_file(CLI::App& app, const std::string& option, std::string& pat
 }
 
 void add_data(CLI::App& app, DataArguments& data) {
-    add_file(app, "--data", data.path, "IDX images, .npy, .npz or .safetensors. Required")->required();
+    add_file(app, "--data", data.path, "A table, IDX images, .npy, .npz or .safetensors. Required")->required();
+    using Decimal = TableOptions::Decimal;
+    add_choice(app, "--decimal", data.table.decimal, {{"point", Decimal::Point}, {"comma", Decimal::Comma}},
+               "Default: what the numbers show")
+        ->group(table_group);
+}
+
+/// Repeated rather than listed, since a column's name may hold any separator.
+void add_columns(CLI::App& app, const std::string& option, Names& names, const std::string& help) {
+    app.add_option(option)
+        ->description(help + ". Repeat it for several")
+        ->type_size(1)
+        ->expected(1)
+        ->take_all()
+        ->each([&names](const std::string& name) { names.push_back(name); })
+        ->option_text("COLUMN")
+        ->group(table_group);
+}
+
+void add_table(CLI::App& app, TableOptions& table) {
+    using Task = TableOptions::Task;
+    const CLI::Range row_counts(Index{1}, static_cast<Index>(TableOptions::row_counts.high));
+    add_columns(app, "--target", table.target, "What to predict");
+    add_columns(app, "--ignore", table.ignore, "Leave this out");
+    add_columns(app, "--categorical", table.categorical, "Take its numbers for names");
+    add_choice(app, "--task", table.task, {{"classification", Task::Classification}, {"regression", Task::Regression}},
+               "Default: what the target shows")
+        ->group(table_group);
+    add_number<Index>(app, "--window", table.window, "Forecast from this many rows of a time series")
+        ->check(row_counts)
+        ->group(table_group);
+    add_number<Index>(app, "--horizon", table.horizon, "Forecast this many rows. Default: 1")
+        ->check(row_counts)
+        ->group(table_group);
 }
 
 void add_labels(CLI::App& app, DataArguments& data) {
@@ -108,6 +142,7 @@ void add_train(CLI::App& program) {
     auto [app, train] = add_command<TrainCommand>(program, "train", "Train a model and save it");
     add_data(app, train.data);
     add_labels(app, train.data);
+    add_table(app, train.data.table);
     add_file(app, "--out", train.out, "Where to save the trained model. Required")->required();
     add_weights(app, train.model);
     add_number<Index>(app, "--epochs", train.epochs, "Passes over the data");

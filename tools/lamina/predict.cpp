@@ -1,7 +1,6 @@
 #include <lamina/framework/training/inference.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/predictions.h>
-#include <lamina/serialization/safetensors.h>
 
 #include "commands.h"
 #include "format.h"
@@ -15,10 +14,11 @@ void run(const PredictCommand& command) {
     const Model model = open_trained_model(command.model);
     refuse_to_overwrite(command.out, {command.model.path, command.model.weights, command.data.path});
     check_predictions_path(command.out);
-    const auto source = open_data(command.data.path, Blueprint::of(model), {.targets = Targets::Ignored});
+    const auto source =
+        open_data(command.data.path, Blueprint::of(model), {.targets = Targets::Ignored, .table = command.data.table});
     const Dataset data = source->take_dataset(model);
 
-    const bool writes_all = holds_every_output(command.out);
+    const bool writes_all = holds_every_output(command.out, model);
     if (model.network.output_count() > 1 && !writes_all)
         print_warning(
             fmt::format("{}: only the first of the network's outputs, '{}', is written; a .safetensors file gets all",
@@ -26,7 +26,7 @@ void run(const PredictCommand& command) {
     announce(model.network);
     const Index batch_size = command.model.batch_size.value_or(inference_batch_size);
     if (writes_all)
-        write_safetensors(command.out, {.tensors = predict_all(model.network, data, batch_size)});
+        write_predictions(command.out, model, predict_all(model.network, data, batch_size), source.get());
     else
         write_predictions(command.out, model, predict(model.network, data, batch_size), source.get());
     fmt::print(stderr, "Wrote {} to {}\n", counted(data.size(), "prediction"), command.out);

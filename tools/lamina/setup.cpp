@@ -14,7 +14,9 @@ Blueprint open_blueprint(const ModelArguments& arguments) {
     return blueprint;
 }
 
-DataOptions labelled(const DataArguments& data) { return {.labels = data.labels, .targets = Targets::Required}; }
+DataOptions labelled(const DataArguments& data) {
+    return {.labels = data.labels, .targets = Targets::Required, .table = data.table};
+}
 
 Model open_model(const ModelArguments& arguments) {
     Model model = open_blueprint(arguments).build(arguments.execution);

@@ -7,6 +7,7 @@ source tools/setup/packages.sh
 build_packages=(
     g++ cmake make ninja-build ccache
     libeigen3-dev nlohmann-json3-dev libfmt-dev libcli11-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev libdnnl-dev
+    libfast-float-dev
 )
 
 # configure PRESET [CMAKE OPTION...]

@@ -1,0 +1,262 @@
+// From cells to a model's inputs and targets, and back to predictions.
+
+#include <lamina/framework/training/inference.h>
+#include <lamina/serialization/json_text.h>
+#include <lamina/serialization/predictions.h>
+#include <lamina/serialization/table/table_source.h>
+
+#include "raw_files.h"
+#include "support/device.h"
+#include "support/temporary_folder.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+namespace lamina::test {
+namespace {
+
+using Values = std::vector<float>;
+using Samples = std::vector<std::int32_t>;
+using Task = TableOptions::Task;
+
+/// A table that is opened for training, with the warnings of it and of those opened for its model.
+struct Fitted {
+    Fitted(const std::string& text, const TableOptions& options, const Samples& training = {},
+           const Blueprint& blueprint = {})
+        : source(open_table(ByteReader::over(text), "t.csv", blueprint, {.warn = keep_warning(), .table = options})),
+          model(fit_model(blueprint, *source, training, execution())),
+          data(source->dataset(model)) {}
+
+    std::function<void(const std::string&)> keep_warning() {
+        return [this](const std::string& warning) { warnings += warning + '\n'; };
+    }
+
+    std::unique_ptr<DataSource> open(const std::string& text, Targets targets = Targets::Ignored) {
+        return open_table(ByteReader::over(text), "new.csv", Blueprint::of(model),
+                          {.targets = targets, .warn = keep_warning()});
+    }
+
+    Values inputs_of(const std::string& text) { return open(text)->dataset(model).inputs[0].values.to_vector<float>(); }
+
+    /// Trains, and leaves the model as another process would find it.
+    void train() {
+        Trainer(model.network, model.training.value()).fit(data);
+        const TemporaryFolder folder;
+        save_model(folder / "m.safetensors", model);
+        model = load_model(folder / "m.safetensors", execution());
+    }
+
+    /// The predictions' file, as rows of cells.
+    std::vector<std::vector<std::string>> predictions(const std::string& text) {
+        const TemporaryFolder folder;
+        const auto rows = open(text);
+        write_predictions(folder / "p.csv", model, predict_all(model.network, rows->dataset(model)), rows.get());
+        std::vector<std::vector<std::string>> cells;
+        std::istringstream file(folder.read("p.csv"));
+        for (std::string line; std::getline(file, line);) {
+            std::istringstream row(line);
+            cells.emplace_back();
+            for (std::string cell; std::getline(row, cell, ',');) cells.back().push_back(cell);
+        }
+        return cells;
+    }
+
+    std::string warnings;
+    std::unique_ptr<DataSource> source;
+    Model model;
+    Dataset data;
+};
+
+/// A header, and what `row` makes of each number below `count`.
+template <class Row>
+std::string table_of(const std::string& header, int count, const Row& row) {
+    std::string text = header + '\n';
+    for (int number = 0; number < count; ++number) text += row(number) + '\n';
+    return text;
+}
+
+/// The price is 1000 for each unit of size, and 50,000 more in Ely. The grade is the size's.
+std::string houses() {
+    return table_of("size,town,price,grade", 200, [](int house) {
+        const int size = 50 + house * 37 % 100;
+        const bool is_in_ely = house % 3 == 0;
+        return fmt::format("{},{},{},{}", size, is_in_ely ? "Ely" : "Rye", size * 1000 + (is_in_ely ? 50'000 : 0),
+                           size < 100 ? "small" : "large");
+    });
+}
+
+Blueprint described(const char* text) { return Blueprint::from_JSON(parse_JSON(text)); }
+
+}  // namespace
+
+TEST_CASE("Scaling, encoding and imputation are fitted to the training rows alone") {
+    const Fitted fitted("x,colour,y\n1,red,10\n3,red,30\n,blue,30\nNA,red,10\n102,green,1020\n",
+                        {.target = "y", .task = Task::Regression}, {0, 1, 2, 3});
+    // The scaled x, whether it is missing, red and blue.
+    CHECK(fitted.data.inputs[0].values.to_vector<float>() ==
+          Values{-1, 0, 1, 0, 1, 0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 0, 100, 0, 0.75, 0.25});
+    CHECK(fitted.data.targets.to_vector<float>() == Values{-1, 1, 1, -1, 100});
+    CHECK(in_target_units(fitted.model, fitted.data.targets).to_vector<float>() == Values{10, 30, 30, 10, 1020});
+    CHECK(fitted.warnings.empty());
+}
+
+TEST_CASE("New rows are matched by name, and may hold unseen text and new gaps") {
+    Fitted fitted("x,same,sold,y\n1,7,TRUE,0.5\n3,7,FALSE,1.5\n", {.target = "y"});
+    CHECK(fitted.inputs_of("note;sold;same;x\nnew;True;8;2,5\n") == Values{0.5, 0, 0, 1});
+    CHECK(fitted.warnings.empty());
+    CHECK(fitted.inputs_of("x,same,sold\n,7,maybe\n") == Values{0, 0, 0.5, 0.5});
+    CHECK_THAT(fitted.warnings, mentions("new.csv: line 2: 'maybe' in the column 'sold' was not seen in training"));
+    CHECK_THROWS_WITH(fitted.open("x,same,sld\n1,7,TRUE\n"), mentions("new.csv: line 1: unknown column 'sold'"));
+    CHECK_THROWS_WITH(fitted.open("x,same,sold\nbig,7,TRUE\n"), mentions("line 2: 'big' in the column 'x'"));
+    CHECK_THROWS_WITH(fitted.open("x,same,sold\n1,7,TRUE\n", Targets::Required), mentions("unknown column 'y'"));
+}
+
+TEST_CASE("The target's cells decide the task, unless an option or a loss does") {
+    const auto classes = [](const char* cells, const TableOptions& options, const Blueprint& blueprint = {}) {
+        const std::string text = table_of("x,y", 6, [&](int row) { return fmt::format("{},{}", row, cells[row]); });
+        return Names(Fitted(text, options, {}, blueprint).model.classes);
+    };
+    CHECK(classes("baabab", {.target = "y"}) == Names{"a", "b"});
+    CHECK(classes("110101", {.target = "y"}) == Names{"0", "1"});
+    CHECK(classes("123456", {.target = "y"}).empty());
+    CHECK(classes("110101", {.target = "y", .task = Task::Regression}).empty());
+    CHECK(classes("123456", {.target = "y", .task = Task::Classification}).size() == 6);
+    CHECK(classes("110101", {}, described(R"({"inputs": {"x": "auto"}, "layers": [{"type": "dense", "units": "auto"}],
+                                              "data": {"target": "y"}, "training": {"loss": "mae"}})"))
+              .empty());
+    CHECK(Fitted("x,y\n1,10\n2,9\n3,9\n4,10\n", {.target = "y"}).source->sample_classes() == Samples{1, 0, 0, 1});
+}
+
+TEST_CASE("Columns that cannot help are left out, with a warning") {
+    const std::string text = table_of("Id,year,name,blank,zip,secret,y", 30, [](int row) {
+        return fmt::format("{0},{1},house {0},,{2},1,{0}.5", row + 1, 1990 + row, 100 + row % 3);
+    });
+    const Fitted fitted(text, {.target = "y", .ignore = "secret", .categorical = "zip"});
+    CHECK(to_string(fitted.data.inputs[0].values.shape) == "[30, 4]");  // The year, and three codes.
+    CHECK(fitted.source->summary() == "Predicting 'y' (a value) from 2 columns: 1 of numbers and 1 of categories");
+    CHECK_THAT(fitted.warnings, mentions("'Id' numbers the rows, so it is left out") && mentions("'year' counts") &&
+                                    mentions("'name' has different text") && mentions("'blank' is empty"));
+}
+
+TEST_CASE("Rows without a target are left out of training but not of prediction") {
+    const std::string text = "x,y\n1,0.5\n2,\n3,1.5\n";
+    Fitted fitted(text, {.target = "y"});
+    CHECK(fitted.source->size() == 2);
+    CHECK(fitted.source->label(1) == "line 4");
+    CHECK_THAT(fitted.warnings, mentions("line 3: a target is missing; 1 of 3 samples"));
+    CHECK(fitted.open(text)->size() == 3);
+}
+
+TEST_CASE("A table that cannot be learnt from is refused with the remedy") {
+    const auto [text, options, message] = GENERATE(table<std::string, TableOptions, std::string>({
+        {"x,y\n1,2\n", {}, "name the column to predict with --target"},
+        {"x,price\n1,2\n", {.target = "prize"}, "did you mean 'price'?"},
+        {"x,y\n1,2\n", {.target = "y", .ignore = "z"}, "unknown column 'z'"},
+        {"x,y\n1,2\n", {.target = "y", .ignore = "y"}, "both a target and ignored"},
+        {"x,y\n", {.target = "y"}, "no rows below the header"},
+        {"x,y\n1,\n", {.target = "y"}, "empty in every row"},
+        {"x,y\n1,a\n2,a\n", {.target = "y"}, "leaves nothing to learn"},
+        {"y\n1\n2\n", {.target = "y"}, "no column is left"},
+        {"x,y\n1,caf\xE9\n2,tea\n", {.target = "y"}, "line 2: the text is not in UTF-8"},
+        {"x,y\n1,2\n", {.target = "y", .horizon = 2}, "a horizon needs a window"},
+        {"y\n1\n2\n", {.target = "y", .window = 2}, "a sample takes 3 rows, and there are only 2"},
+        {"day,y\n2024-01-02,1\n2024-01-01,2\n", {.target = "y", .window = 1}, "line 3: 2024-01-01"},
+    }));
+    CHECK_THROWS_WITH(Fitted(text, options), mentions("t.csv: ") && mentions(message));
+}
+
+TEST_CASE("A class that the model lacks is named") {
+    Fitted fitted("x,y\n1,a\n2,b\n", {.target = "y"});
+    CHECK_THROWS_WITH(fitted.open("x,y\n1,a\n2,c\n", Targets::Required)->dataset(fitted.model),
+                      mentions("line 3: 'c' in the column 'y' is not one of the model's 2 classes"));
+}
+
+TEST_CASE("A model answers raw rows in the target's units", "[device]") {
+    Fitted fitted(houses(), {.target = "price", .ignore = "grade"});
+    fitted.train();
+    const auto cells = fitted.predictions("town,size\nEly,80\nRye,120\n");
+    REQUIRE(cells.size() == 3);
+    CHECK(cells[0] == Names{"prediction"});
+    CHECK(std::stod(cells[1][0]) == Approx(130'000).epsilon(0.02));
+    CHECK(std::stod(cells[2][0]) == Approx(120'000).epsilon(0.02));
+}
+
+TEST_CASE("Several targets may mix values and classes", "[device]") {
+    Fitted fitted(houses(), {.target = {"grade", "price"}});
+    fitted.train();
+    const auto cells = fitted.predictions("town,size\nEly,60\n");
+    CHECK(cells.at(0) ==
+          Names{"prediction_grade", "prediction_price", "probability_grade_large", "probability_grade_small"});
+    CHECK(cells.at(1).at(0) == "small");
+    CHECK(std::stod(cells[1].at(1)) == Approx(110'000).epsilon(0.05));
+    CHECK(std::stod(cells[1].at(3)) > 0.9);
+}
+
+TEST_CASE("One logit chooses between a table's two classes", "[device]") {
+    Fitted fitted(houses(), {}, {}, described(R"({
+        "inputs": {"row": "auto"}, "layers": [{"type": "dense", "units": "auto"}],
+        "data": {"target": "grade", "ignore": "price"},
+        "training": {"loss": "binary_cross_entropy", "optimizer": {"type": "adam", "learning_rate": 0.1}}})"));
+    fitted.train();
+    const auto cells = fitted.predictions("town,size\nEly,60\nEly,140\n");
+    CHECK(cells.at(0) == Names{"prediction", "probability"});
+    CHECK(cells.at(1).at(0) == "small");
+    CHECK(cells.at(2).at(0) == "large");
+}
+
+TEST_CASE("The default description is written out, and builds the same model") {
+    const Fitted fitted(houses(), {.target = "grade", .ignore = "price"});
+    Blueprint blueprint;
+    complete(blueprint, *fitted.source);
+    const TemporaryFolder folder;
+    save_description(folder / "net.json", blueprint);
+    CHECK_THAT(folder.read("net.json"),
+               mentions("\n    {\"type\": \"dense\", \"name\": \"head\", \"units\": \"auto\"}"));
+
+    const Fitted again(houses(), {}, {}, load_blueprint(folder / "net.json"));
+    CHECK(again.model.network.to_JSON() == fitted.model.network.to_JSON());
+    CHECK(bytes_of(again.data.inputs[0].values) == bytes_of(fitted.data.inputs[0].values));
+    CHECK_THROWS_WITH(load_model(folder / "net.json"), mentions("only training data can settle"));
+}
+
+TEST_CASE("A time series becomes windows, each with the rows after it as targets") {
+    // The first sample spans 1, 3, 1, 3, which alone are fitted to.
+    Fitted fitted("y\n1\n3\n1\n3\n12\n", {.target = "y", .window = 2, .horizon = 2}, {0});
+    CHECK(fitted.source->in_time_order());
+    CHECK(fitted.source->overlap() == 1);
+    CHECK(to_string(fitted.data.inputs[0].values.shape) == "[2, 2, 1]");
+    CHECK(fitted.data.inputs[0].values.to_vector<float>() == Values{-1, 1, 1, -1});
+    CHECK(fitted.data.targets.to_vector<float>() == Values{-1, 1, 1, 10});
+}
+
+TEST_CASE("A forecast goes on beyond the last row", "[device]") {
+    const auto level = [](int day) { return 100 + day + 20 * std::sin(day / 2.0); };
+    const std::string text = table_of("level", 300, [&](int day) { return fmt::format("{:.2f}", level(day)); });
+    Fitted fitted(text, {.target = "level", .window = 12, .horizon = 2});
+    fitted.train();
+    const auto cells = fitted.predictions(text);
+    REQUIRE(cells.size() == 1 + 289);
+    CHECK(cells[0] == Names{"after", "prediction_level_1", "prediction_level_2"});
+    CHECK(cells.back().at(0) == "line 301");
+    CHECK(std::stod(cells.back().at(1)) == Approx(level(300)).margin(4));
+    CHECK(std::stod(cells.back().at(2)) == Approx(level(301)).margin(4));
+}
+
+TEST_CASE("A table's text stays text in its predictions") {
+    Fitted fitted("x,=y,z\n1,=1+1,0.5\n2,@A1,1.5\n", {.target = {"=y", "z"}});
+    const auto cells = fitted.predictions("x\n1\n");
+    CHECK(cells.at(0).at(0) == "prediction_=y");
+    CHECK((cells.at(1).at(0) == "'=1+1" || cells[1][0] == "'@A1"));
+}
+
+TEST_CASE("A table is known by its extension or its target, and may be gzipped") {
+    const TemporaryFolder folder;
+    write_gzip(folder / "houses.CSV.gz", houses());
+    CHECK_THROWS_WITH(open_data(folder / "houses.CSV.gz"), mentions("--target"));
+    CHECK(open_data(folder / "houses.CSV.gz", {}, {.table = {.target = "price"}})->size() == 200);
+    CHECK(open_data(folder.write("export", houses()), {}, {.table = {.target = "price"}})->size() == 200);
+}
+
+}  // namespace lamina::test
