@@ -234,8 +234,11 @@ void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
 
     const bool is_mean = loss.reduction() == Reduction::Mean;
     Symbol slope = loss.weight() / (is_mean ? static_cast<double>(terms->size()) : 1);
+    const Symbol weights = loss.weighs_terms() ? sum(Symbol::element(node.outputs[Loss::term_weights]))
+                                               : static_cast<double>(request_.batch_size);
+    const Optimizer* optimizer = request_.backward ? request_.backward->optimizer() : nullptr;
+    if (optimizer && optimizer->batch_weight()) sweep.store_channels(optimizer->batch_weight(), weights);
     if (is_mean && loss.weighs_terms()) {
-        const Symbol weights = sum(Symbol::element(node.outputs[Loss::term_weights]));
         const TensorRef share = builder_.tensor({1}, Element::Wide);
         sweep.accumulate(&totals.weights, weights);
         sweep.store_channels(share, where(weights > 0, loss.weight() / weights, 0));

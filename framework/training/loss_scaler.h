@@ -31,6 +31,9 @@ public:
     [[nodiscard]] double next_scale(Context& context) const;
     [[nodiscard]] double scale_of_gradients(Context& context) const;
 
+    /// What carries over from one step to the next.
+    [[nodiscard]] std::vector<TensorView> state() const { return {scale_, good_steps_}; }
+
 private:
     LossScaling settings_;
     Tensor scale_;

@@ -8,6 +8,7 @@ namespace {
 
 // Scales are kept in fp32, and so are their reciprocals.
 constexpr Range usable_factor{.low = 1e-30, .high = 1e30};
+constexpr double countable_in_fp32 = 1 << 24;
 
 OutputLoss read_output_loss(const std::string& output, const Json& json, const std::string& path) {
     if (!json.is_object()) return {output, LossDefinition::from_JSON(json, path)};
@@ -61,8 +62,12 @@ void Regularization::fields(Fields& fields) {
     fields.optional("batch_divisor", batch_divisor, usable_factor);
 }
 
+void Clipping::fields(Fields& fields) {
+    fields.optional("norm", norm, {.low = 0, .high = usable_factor.high});
+    fields.optional("value", value, {.low = 0, .high = usable_factor.high});
+}
+
 void LossScaling::fields(Fields& fields) {
-    constexpr double countable_in_fp32 = 1 << 24;
     fields.optional("initial_scale", initial_scale, usable_factor);
     fields.optional("growth_factor", growth_factor, {.low = 1, .high = usable_factor.high});
     fields.optional("backoff_factor", backoff_factor, {.low = usable_factor.low, .high = 1});
@@ -77,6 +82,9 @@ void Objective::check() const {
     checked.regularization.fields(fields);
     fields.optional("gradient_retention", checked.gradient_retention, fraction);
     if (checked.loss_scaling) checked.loss_scaling->fields(fields);
+    checked.schedule.fields(fields);
+    checked.clipping.fields(fields);
+    fields.optional("accumulation", checked.accumulation, {.low = 1, .high = countable_in_fp32});
     if (by_sample && loss.empty()) fail("by_sample needs a loss in the objective");
 }
 

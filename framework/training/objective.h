@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/framework/core/definition.h>
+#include <lamina/framework/training/rate_schedule.h>
 
 #include <cstdint>
 #include <optional>
@@ -45,6 +46,15 @@ struct Regularization {
     bool operator==(const Regularization&) const = default;
 };
 
+/// Limits on the gradient, before the penalties join it. Zero means none.
+struct Clipping {
+    double norm = 0;   ///< Of all the gradients as one vector, which is scaled down to it.
+    double value = 0;  ///< Of each element's magnitude, after that.
+
+    void fields(Fields& fields);
+    bool operator==(const Clipping&) const = default;
+};
+
 /// Deltas are multiplied by a scale, so that small ones survive in fp16. A step whose gradients are not finite is
 /// skipped, and the scale backs off; after `growth_interval` good steps in a row it grows.
 struct LossScaling {
@@ -67,6 +77,10 @@ struct Objective {
 
     /// Without this, fp16 with an optimizer gets the defaults, and nothing else is scaled.
     std::optional<LossScaling> loss_scaling{};
+
+    RateSchedule schedule{};  ///< Needs `BackPropagation::begin_run`.
+    Clipping clipping{};
+    Index accumulation = 1;  ///< How many batches make one update.
 
     /// Throws if a value is out of range.
     void check() const;

@@ -62,6 +62,7 @@ public:
         double best_loss = std::numeric_limits<double>::infinity();
 
         trainer_.stopping_ = false;
+        backward_.begin_run(options_.epochs, divide_up(std::ssize(samples_), options_.batch_size));
         for (Index epoch = 1; epoch <= options_.epochs && !trainer_.stopping_; ++epoch) {
             Progress& progress = history.epochs.emplace_back(train_epoch(epoch));
             if (validation_) progress.validation = validate();

@@ -25,6 +25,9 @@ struct TrainingOptions {
     Regularization regularization{};
     double gradient_retention = 0;
     std::optional<LossScaling> loss_scaling{};
+    RateSchedule schedule{};
+    Clipping clipping{};
+    Index accumulation = 1;
 
     /// "loss" is required; "optimizer" defaults to Adam.
     static TrainingOptions from_JSON(const Json& json, const std::string& path = "training");

@@ -13,13 +13,16 @@ void run_fields(Fields& fields, TrainingOptions& options) {
     fields.optional("shuffle", options.shuffle);
     fields.optional("seed", options.seed, non_negative);
     fields.optional("gradient_retention", options.gradient_retention, fraction);
+    fields.optional("accumulation", options.accumulation, positive_count);
 }
 
 template <class Settings>
 std::optional<Settings> read_block(Fields& parent, const char* key) {
     const Json* json = parent.child(key);
     if (!json) return std::nullopt;
-    Fields fields = Fields::reading(*json, parent.path_of(key));
+    // As for a loss or an optimizer, a schedule's type may stand alone.
+    const Json object = json->is_string() && std::is_same_v<Settings, RateSchedule> ? Json{{"type", *json}} : *json;
+    Fields fields = Fields::reading(object, parent.path_of(key));
     Settings settings;
     settings.fields(fields);
     fields.finish();
@@ -46,6 +49,8 @@ TrainingOptions TrainingOptions::from_JSON(const Json& json, const std::string& 
     run_fields(fields, options);
     options.regularization = read_block<Regularization>(fields, "regularization").value_or(Regularization{});
     options.loss_scaling = read_block<LossScaling>(fields, "loss_scaling");
+    options.schedule = read_block<RateSchedule>(fields, "schedule").value_or(RateSchedule{});
+    options.clipping = read_block<Clipping>(fields, "clipping").value_or(Clipping{});
     fields.finish();
     if (!loss)
         fail("{}: this key is required (known: {})", fields.path_of("loss"), join(LossDefinition::registered_types()));
@@ -59,8 +64,11 @@ Json TrainingOptions::to_JSON() const {
     TrainingOptions options = *this;
     run_fields(fields, options);
     if (gradient_retention == 0) json.erase("gradient_retention");
+    if (accumulation == 1) json.erase("accumulation");
     if (regularization != Regularization{}) write_block(json, "regularization", regularization);
     if (loss_scaling) write_block(json, "loss_scaling", *loss_scaling);
+    if (schedule != RateSchedule{}) write_block(json, "schedule", schedule);
+    if (clipping != Clipping{}) write_block(json, "clipping", clipping);
     return json;
 }
 
@@ -69,7 +77,10 @@ Objective TrainingOptions::objective() const {
             .optimizer = optimizer,
             .regularization = regularization,
             .gradient_retention = gradient_retention,
-            .loss_scaling = loss_scaling};
+            .loss_scaling = loss_scaling,
+            .schedule = schedule,
+            .clipping = clipping,
+            .accumulation = accumulation};
 }
 
 void TrainingOptions::check() const { std::ignore = to_JSON(); }

@@ -28,7 +28,8 @@ BackPropagation::BackPropagation(Network& network, ForwardPropagation& forward, 
     if (objective.loss_scaling || (objective.optimizer && network.execution().precision == Precision::Fp16))
         scaler_ = std::make_unique<LossScaler>(objective.loss_scaling.value_or(LossScaling{}), network, gradients_);
     if (objective.optimizer)
-        optimizer_ = std::make_unique<Optimizer>(*objective.optimizer, objective, network, gradients_, scaler_.get());
+        optimizer_ = std::make_unique<Optimizer>(*objective.optimizer, objective, network, gradients_, loss_.get(),
+                                                 scaler_.get());
     forward.backward_ = this;
 }
 
@@ -133,8 +134,12 @@ Optimizer& BackPropagation::required_optimizer() const {
 }
 
 void BackPropagation::update() {
-    std::ignore = required_optimizer();
+    if (required_optimizer().awaits_run()) fail("a schedule needs the length of the run; call begin_run first");
     plan_after(Phase::Backward, "update", "the backward pass").run(Phase::Update, Phase::Update);
+}
+
+void BackPropagation::begin_run(Index epochs, Index batches_per_epoch) {
+    required_optimizer().begin_run(epochs, batches_per_epoch, forward_.context());
 }
 
 Metrics BackPropagation::metrics() const {
@@ -150,6 +155,8 @@ void BackPropagation::reset_metrics() { forward_.counters().reset_metrics(); }
 void BackPropagation::set_learning_rate(double rate) {
     required_optimizer().set_learning_rate(rate, forward_.context());
 }
+
+double BackPropagation::learning_rate() const { return required_optimizer().last_learning_rate(forward_.context()); }
 
 Index BackPropagation::step_count() const { return required_optimizer().step_count(forward_.context()); }
 
@@ -186,6 +193,12 @@ TensorView BackPropagation::input_delta(size_t position) {
 
 std::span<const TensorRef> BackPropagation::slots(size_t layer) const {
     return forward_.active_plan().delta_slots(layer);
+}
+
+std::vector<TensorView> BackPropagation::state() const {
+    std::vector<TensorView> views = required_optimizer().state();
+    if (scaler_) std::ranges::copy(scaler_->state(), std::back_inserter(views));
+    return views;
 }
 
 Index BackPropagation::bytes() const {

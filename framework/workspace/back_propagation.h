@@ -48,13 +48,21 @@ public:
     void propagate(std::span<const TensorView> output_deltas = {});
     void propagate(const TensorView& output_delta) { propagate({&output_delta, 1}); }
 
+    /// With accumulation, changes the weights only when an update is due.
     void update();
+
+    /// Starts the schedule, and makes the last batch of each epoch end an accumulation.
+    void begin_run(Index epochs, Index batches_per_epoch);
 
     /// Over the batches since the last reset. Waits for the device.
     [[nodiscard]] Metrics metrics() const;
     void reset_metrics();
 
+    /// The rate that the schedule multiplies.
     void set_learning_rate(double rate);
+
+    /// That of the last update, schedule included. Waits for the device.
+    [[nodiscard]] double learning_rate() const;
 
     /// How many updates the device has made, not counting those that loss scaling skipped.
     [[nodiscard]] Index step_count() const;
@@ -83,6 +91,9 @@ public:
 
     /// Of the gradients and the optimizer's state.
     [[nodiscard]] Index bytes() const;
+
+    /// All that the optimizer and loss scaling carry from one step to the next, in device memory.
+    [[nodiscard]] std::vector<TensorView> state() const;
 
     /// Points the network at this workspace's gradients and stream. Precedes each step.
     void claim_network();

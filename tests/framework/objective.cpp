@@ -5,6 +5,7 @@
 #include "support/catch.h"
 #include "support/compare.h"
 #include "support/device.h"
+#include "support/loop.h"
 
 #include <nlohmann/json.hpp>
 
@@ -12,43 +13,6 @@
 
 namespace lamina::test {
 namespace {
-
-using Values = std::vector<double>;
-
-Tensor row(const Values& values) { return Tensor::from({1, std::ssize(values)}, values); }
-
-Network linear(const Values& weights, const Execution& where = execution()) {
-    Network network({std::ssize(weights)}, {Dense{.units = 1, .bias = false}}, where);
-    network.set_weights({{"dense_0.weight", row(weights)}});
-    return network;
-}
-
-Values weights_of(const Network& network) { return network.get_weights().at(0).tensor.to_vector<double>(); }
-
-bool near(const TensorView& actual, const Values& expected) {
-    return relative_error(actual, Tensor::from(actual.shape, expected)) < 1e-6;
-}
-
-/// A network's two workspaces.
-struct Loop {
-    Loop(Network& network, const Objective& objective) : forward(network), backward(network, forward, objective) {}
-
-    void step(const TensorView& input, const TensorView& delta) {
-        forward.propagate(input, Mode::Training);
-        backward.propagate(delta);
-        backward.update();
-    }
-
-    ForwardPropagation forward;
-    BackPropagation backward;
-};
-
-/// Fp16 where the device has it.
-Execution narrowest() {
-    Execution where = execution();
-    if (device() == Device::Cuda) where.precision = Precision::Fp16;
-    return where;
-}
 
 Graph three_heads() {
     Graph graph;
