@@ -4,12 +4,13 @@
 // anywhere.
 
 #include <lamina/cuda/runtime/compiler.h>
+#include <lamina/framework/device/gather.h>
 #include <lamina/framework/formula/sweep_program.h>
 #include <lamina/operators/pooling/pool_base.h>
 
 namespace lamina::cuda {
 
-KernelSource gather_source(DataType stored, DataType batch, Index lanes);
+KernelSource gather_source(const Gather& gather);
 KernelSource concat_source(DataType type, Index lanes, bool joins);
 
 /// `function` is one of the kernels of softmax.cuh.

@@ -68,9 +68,11 @@ public:
         return load_user_module(source);
     }
 
+    [[nodiscard]] bool has_room_for(const TensorView& host) const override { return host.bytes() <= free_bytes() / 2; }
+
     // Data that would crowd out the arena goes to pinned host memory, which the gather reads over the bus.
     [[nodiscard]] Tensor make_resident(const Tensor& host) const override {
-        if (host.bytes() <= free_bytes() / 2) return Tensor::copy_of(host, host.type, Device::Cuda);
+        if (has_room_for(host)) return Tensor::copy_of(host, host.type, Device::Cuda);
 
         const std::shared_ptr<void> pinned = allocate_pinned(host.bytes());
         lamina::copy(host, {pinned.get(), host.shape, host.type});

@@ -55,7 +55,10 @@ public:
     /// Compiles the user's source. Throws if the device has no compiler.
     [[nodiscard]] virtual std::shared_ptr<const LoadedModule> load_module(const std::string& source) const;
 
-    /// A host tensor where this device's kernels can read it: in its own memory if that has room to spare.
+    /// Whether a data set's tensor would leave enough of the device's own memory for the rest.
+    [[nodiscard]] virtual bool has_room_for(const TensorView& /*host*/) const { return true; }
+
+    /// A host tensor where this device's kernels can read it: in its own memory if that has room.
     [[nodiscard]] virtual Tensor make_resident(const Tensor& host) const = 0;
 
     [[nodiscard]] virtual std::shared_ptr<Context> make_context(const Execution& execution, Queue queue) const = 0;

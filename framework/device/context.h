@@ -8,16 +8,8 @@
 
 namespace lamina {
 
+struct Gather;
 struct SweepProgram;
-
-/// Copies the next batch of a data set's column into a tensor of the plan: samples `order[position...]`, scaled.
-struct Gather {
-    TensorView samples;
-    double scale = 1;
-    TensorView order;     ///< Int32.
-    TensorView position;  ///< One Int64.
-    TensorRef batch = nullptr;
-};
 
 /// One workspace's share of a device: a queue of work and the library handles that go with it.
 class Context {

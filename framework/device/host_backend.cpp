@@ -1,10 +1,9 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/core/parallel.h>
 #include <lamina/framework/core/stopwatch.h>
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/device/host_backend.h>
+#include <lamina/framework/device/host_gather.h>
 #include <lamina/framework/formula/host_sweep.h>
-#include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/tensor/strided/host_engine.h>
 
 #include <sys/mman.h>
@@ -31,21 +30,7 @@ public:
         return {.scratch = scratch, .run = [sweep, scratch] { sweep.run(scratch->data); }};
     }
 
-    Step make_step(const Gather& gather) override {
-        const Converter convert = converter(gather.samples.type, gather.batch->type);
-        const Index count = gather.batch->shape[0];
-        const Index width = gather.batch->size() / count;
-        const Index source_bytes = width * size_of(gather.samples.type);
-        const Index batch_bytes = width * size_of(gather.batch->type);
-        return {.run = [=] {
-            const std::int32_t* order = &gather.order.values<std::int32_t>()[gather.position.values<std::int64_t>()[0]];
-            parallel_for(count, width, [&](Index begin, Index end) {
-                for (Index i = begin; i < end; ++i)
-                    convert(static_cast<const std::byte*>(gather.samples.data) + order[i] * source_bytes,
-                            static_cast<std::byte*>(gather.batch->data) + i * batch_bytes, width, gather.scale);
-            });
-        }};
-    }
+    Step make_step(const Gather& gather) override { return make_host_gather_step(gather); }
 
     std::function<void()> capture(std::span<const Step> steps) override { return in_sequence(steps); }
 

@@ -4,6 +4,7 @@
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/plan/sweep_steps.h>
+#include <lamina/framework/training/feed.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ Plan::Plan(ForwardPropagation& forward, const PlanRequest& request)
     take_turn();
     Planner(*this).build();
     compile_sweeps(schedule_, forward.context());
-    if (request.feed && execution.kernels == Kernels::Auto) find_whole_step_kernel();
+    if (request.feed && request.feed->is_plain() && execution.kernels == Kernels::Auto) find_whole_step_kernel();
     schedule_.lay_out(execution.poison ? &forward.context() : nullptr);
 }
 

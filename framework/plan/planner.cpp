@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/gather.h>
 #include <lamina/framework/plan/operator_kernel.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/training/criterion.h>
@@ -167,21 +168,14 @@ void Planner::plan_kernel(Kernel& kernel, Phase phase) {
            [&] { phase == Phase::Backward ? kernel.plan_backward(builder_) : kernel.plan_forward(builder_); });
 }
 
-void Planner::gather(const TensorView& samples, double scale, TensorRef batch) {
-    Step step =
-        builder_.context().make_step(Gather{samples, scale, request_.feed->order(), request_.feed->position(), batch});
-    step.kernel = "gather";
-    step.writes = {batch};
-    builder_.add(std::move(step));
-}
-
 void Planner::plan_gather() {
     builder_.enter(Phase::Gather);
     if (request_.feed) {
-        const Dataset& data = request_.feed->data();
-        for (size_t i = 0; i < inputs_.size(); ++i) gather(data.inputs[i].values, data.inputs[i].scale, inputs_[i]);
-        for (size_t i = 0; i < plan_.ports_.targets.size(); ++i)
-            gather(data.targets_of(request_.loss->losses()[i], *request_.loss), 1, plan_.ports_.targets[i]);
+        const Gather gather = request_.feed->gather(inputs_, plan_.ports_.targets);
+        Step step = builder_.context().make_step(gather);
+        step.kernel = "gather";
+        for (const Gather::Column& column : gather.columns) step.writes.push_back(column.batch);
+        builder_.add(std::move(step));
         return;
     }
 

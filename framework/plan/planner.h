@@ -25,7 +25,6 @@ private:
     std::unique_ptr<Kernel> kernel_for(const std::vector<Node>& chain);
 
     void plan_gather();
-    void gather(const TensorView& samples, double scale, TensorRef batch);
     void plan_forward();
     void plan_metrics();
     void plan_reduction(const Loss& loss, const Node& node, Sweep sweep);

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/picture_map.h>
 #include <lamina/framework/tensor/find_value.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/dataset.h>
@@ -12,6 +13,40 @@ Shape squeezed(const Shape& shape) {
     std::array<Index, Shape::max_rank> extents{};
     const auto* end = std::ranges::remove_copy(shape, extents.begin(), 1).out;
     return Shape(std::span<const Index>(extents.data(), end));
+}
+
+/// As `count_samples`, which also needs the tensors to have data.
+Index count_by_shapes(std::span<const TensorView> inputs, const Network& network) {
+    const std::vector<Graph::Input>& wanted = network.graph().inputs();
+    if (inputs.size() != wanted.size())
+        fail("the network has {} input(s), but is given {}", wanted.size(), inputs.size());
+
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        const Shape& shape = inputs[i].shape;
+        require_channels_last(inputs[i]);
+        if (shape.rank() == 0 || !fits(shape.without_first(), wanted[i].shape))
+            fail("input '{}' takes samples shaped {}, channels last, but is given {}: samples shaped {}",
+                 wanted[i].name, to_string(wanted[i].shape), to_string(shape), to_string(shape.without_first()));
+        if (shape[0] != inputs[0].shape[0])
+            fail("input '{}' has {} samples, but input '{}' has {}", wanted[i].name, shape[0], wanted[0].name,
+                 inputs[0].shape[0]);
+    }
+    const Index count = inputs[0].shape[0];
+    if (count == 0) fail("there are no samples");
+    if (count > max_elements) fail("there are {} samples, over the limit of {}", count, max_elements);
+    return count;
+}
+
+void check_input(const Dataset::Input& input, const Shape& sample) {
+    if (input.values.device != Device::Cpu) fail("a Dataset must be in host memory");
+    if (!input.values.data && !input.read) fail("it has a null pointer for its data");
+    if (!std::isfinite(static_cast<float>(input.scale))) fail("its scale is not a finite number");
+    if (!input.read) require_finite(input.values);
+    if (!input.pictures) return;
+    if (input.values.type != DataType::U8 || sample.rank() != 3 || sample.back() > PictureMap::most_channels)
+        fail("pictures must be uint8, and shaped [height, width, channels] with up to {} channels, not {} shaped {}",
+             PictureMap::most_channels, to_string(input.values.type), to_string(sample));
+    input.pictures->check(sample.back());
 }
 
 }  // namespace
@@ -30,24 +65,9 @@ bool fits(const Shape& given, const Shape& wanted) {
 }
 
 Index count_samples(std::span<const TensorView> inputs, const Network& network) {
-    const std::vector<Graph::Input>& wanted = network.graph().inputs();
-    if (inputs.size() != wanted.size())
-        fail("the network has {} input(s), but is given {}", wanted.size(), inputs.size());
-
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        const Shape& shape = inputs[i].shape;
-        require_channels_last(inputs[i]);
-        if (shape.rank() == 0 || !fits(shape.without_first(), wanted[i].shape))
-            fail("input '{}' takes samples shaped {}, channels last, but is given {}: samples shaped {}",
-                 wanted[i].name, to_string(wanted[i].shape), to_string(shape), to_string(shape.without_first()));
-        if (!inputs[i].data && !inputs[i].empty()) fail("input '{}' has a null pointer for its data", wanted[i].name);
-        if (shape[0] != inputs[0].shape[0])
-            fail("input '{}' has {} samples, but input '{}' has {}", wanted[i].name, shape[0], wanted[0].name,
-                 inputs[0].shape[0]);
-    }
-    const Index count = inputs[0].shape[0];
-    if (count == 0) fail("there are no samples");
-    if (count > max_elements) fail("there are {} samples, over the limit of {}", count, max_elements);
+    const Index count = count_by_shapes(inputs, network);
+    for (size_t i = 0; i < inputs.size(); ++i)
+        if (!inputs[i].data) fail("input '{}' has a null pointer for its data", network.graph().inputs()[i].name);
     return count;
 }
 
@@ -57,6 +77,48 @@ void require_finite(const TensorView& samples) {
     if (const auto found = find_value(samples, unusable))
         fail("sample {} holds {}, which is not a finite fp32 number; remove or replace it", found->sample,
              found->value);
+}
+
+void PictureTransform::check(Index channels) const {
+    constexpr double limit = 1e6;
+    for (const Numbers* numbers : {&mean, &deviation})
+        if (numbers->size() != 1 && std::ssize(*numbers) != channels)
+            fail("'mean' and 'deviation' take one number, or one for each of the {} channel(s), not {}", channels,
+                 numbers->size());
+    for (Index i = 0; i < channels; ++i)
+        if (!(std::abs(mean.of_channel(i)) <= limit && deviation.of_channel(i) >= 1 / limit))
+            fail("a mean of {} with a deviation of {} cannot normalise a channel", mean.of_channel(i),
+                 deviation.of_channel(i));
+    if (!(crop >= 0 && crop < 1)) fail("'crop' must be at least 0 and below 1, not {}", crop);
+}
+
+Dataset::Input Dataset::Input::streamed(const Shape& shape, DataType type, Reader read) {
+    return {.values = Tensor({nullptr, shape, type}, nullptr), .read = std::move(read)};
+}
+
+void Dataset::Input::read_sample(Index sample, const TensorView& destination) const {
+    if (read)
+        read(sample, destination);
+    else
+        copy(values.slice(sample, 1), destination);
+}
+
+Dataset::Input Dataset::Input::as_stream() const {
+    Input stream = streamed(values.shape, values.type, std::bind_front(&Input::read_sample, *this));
+    stream.scale = scale;
+    stream.pictures = pictures;
+    return stream;
+}
+
+Dataset Dataset::sample(Index number) const {
+    if (number < 0 || number >= size()) fail("there is no sample {} among {}, numbered from 0", number, size());
+    Dataset one;
+    for (const Input& input : inputs) {
+        const Tensor values = Tensor::uninitialized(input.values.shape.without_first().batched(1), input.values.type);
+        input.read_sample(number, values);
+        one.inputs.push_back({values, input.scale, input.pictures});
+    }
+    return one;
 }
 
 Index Dataset::size() const {
@@ -73,15 +135,13 @@ void Dataset::check(const Network& network, const Criterion* criterion) const {
     std::vector<TensorView> views;
     views.reserve(inputs.size());
     for (const Input& input : inputs) views.push_back(input.values);
-    std::ignore = count_samples(views, network);
+    std::ignore = count_by_shapes(views, network);
 
-    for (size_t i = 0; i < views.size(); ++i)
-        within("input '" + network.graph().inputs()[i].name + "'", [&] {
-            if (views[i].device != Device::Cpu || targets.device != Device::Cpu)
-                fail("a Dataset must be in host memory");
-            if (!std::isfinite(inputs[i].scale)) fail("its scale is not a finite number");
-            require_finite(views[i]);
-        });
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        const Graph::Input& wanted = network.graph().inputs()[i];
+        within("input '" + wanted.name + "'", [&] { check_input(inputs[i], wanted.shape); });
+    }
+    if (targets.device != Device::Cpu) fail("the targets: a Dataset must be in host memory");
     for (const auto& [name, values] : output_targets)
         if (values.device != Device::Cpu) fail("the targets of '{}': a Dataset must be in host memory", name);
     if (criterion) check_targets(*criterion);

@@ -1,16 +1,44 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/random.h>
 #include <lamina/framework/device/backend.h>
+#include <lamina/framework/device/gather.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
+#include <lamina/framework/training/sample_stream.h>
 
+#include <algorithm>
 #include <numeric>
 
 namespace lamina {
+namespace {
+
+PictureMap map_of(const PictureTransform& transform, double scale, const Shape& sample, bool augments) {
+    const auto reach = [&](Index side) {
+        return static_cast<int>(augments ? transform.crop * static_cast<double>(side) : 0);
+    };
+    PictureMap map{.height = static_cast<int>(sample[0]),
+                   .width = static_cast<int>(sample[1]),
+                   .channels = static_cast<int>(sample[2]),
+                   .row_reach = reach(sample[0]),
+                   .column_reach = reach(sample[1]),
+                   .flips = augments && transform.flip};
+    for (int channel = 0; channel < map.channels; ++channel) {
+        const double deviation = transform.deviation.of_channel(channel);
+        map.gains[channel] = scale / deviation;
+        map.offsets[channel] = -transform.mean.of_channel(channel) / deviation;
+    }
+    return map;
+}
+
+}  // namespace
 
 Dataset make_resident(const Dataset& data, Device device) {
     const Backend& backend = Backend::of(device);
     Dataset resident = data;
-    for (Dataset::Input& input : resident.inputs) input.values = backend.make_resident(input.values);
+    for (Dataset::Input& input : resident.inputs) {
+        if (input.pictures && !backend.has_room_for(input.values)) input = input.as_stream();
+        if (!input.read) input.values = backend.make_resident(input.values);
+    }
     resident.targets = backend.make_resident(data.targets);
     for (NamedTensor& targets : resident.output_targets) targets.tensor = backend.make_resident(targets.tensor);
     return resident;
@@ -40,9 +68,13 @@ Feed::Feed(ForwardPropagation& forward, Dataset resident, Index samples, const P
       job_(job),
       order_(Tensor::zeros({samples}, DataType::I32, forward.network().execution().device)),
       position_(Tensor::zeros({1}, DataType::I64, order_.device)),
+      seed_(Tensor::zeros({1}, DataType::U64, order_.device)),
       taken_(samples) {
     job_.batch_size = std::min(checked_batch_size(job), samples);
     job_.feed = this;
+    for (const Dataset::Input& input : data_.inputs)
+        if (input.read)
+            streams_.push_back(std::make_unique<SampleStream>(forward.context(), input, samples, job_.batch_size));
 }
 
 Feed::~Feed() { forward_.forget(this); }
@@ -60,20 +92,35 @@ void Feed::prepare() {
     if (const Index rest = order_.size() % job_.batch_size; rest > 0) activate(rest);
 }
 
-void Feed::start(std::span<const std::int32_t> order) {
+void Feed::start(std::span<const std::int32_t> order, std::uint64_t seed, Index first) {
     if (std::ssize(order) != order_.size()) fail("a pass needs {} samples, not {}", order_.size(), order.size());
     forward_.context().copy(order.data(), order_.data, order_.bytes());
-    restart();
+    if (!is_plain()) forward_.context().copy(&seed, seed_.data, sizeof seed);
+    for (const auto& stream : streams_) stream->set_order(order);
+    restart(first);
 }
 
-void Feed::restart() {
-    forward_.context().fill(position_.data, 0, position_.bytes());
-    taken_ = 0;
+void Feed::restart(Index first) {
+    if (first < 0 || first > order_.size() || (first % job_.batch_size != 0 && first != order_.size()))
+        fail("a pass of {} samples resumes only between batches of {}, not at {}", order_.size(), job_.batch_size,
+             first);
+    for (const auto& stream : streams_) stream->stop();
+    if (first == 0)
+        forward_.context().fill(position_.data, 0, position_.bytes());
+    else
+        forward_.context().copy(&first, position_.data, sizeof first);
+    taken_ = first;
+}
+
+Index Feed::wait_for_samples() {
+    Index ready = order_.size() - taken_;
+    for (const auto& stream : streams_) ready = std::min(ready, stream->wait_for(taken_));
+    return ready;
 }
 
 Plan& Feed::take_batch() {
     if (done()) fail("the pass is over; start another");
-    Plan& batch_plan = activate(std::min(job_.batch_size, order_.size() - taken_));
+    Plan& batch_plan = activate(std::min(job_.batch_size, wait_for_samples()));
     taken_ += batch_plan.request().batch_size;
     return batch_plan;
 }
@@ -85,14 +132,42 @@ Index Feed::step() {
 }
 
 Index Feed::advance(Index batches) {
-    const Index full = std::min(batches, (order_.size() - taken_) / job_.batch_size);
-    if (full > 0) activate(job_.batch_size).repeat(full);
-    taken_ += full * job_.batch_size;
-    if (full == batches || done()) return full;
-    step();
-    return full + 1;
+    Index left = batches;
+    while (left > 0 && !done()) {
+        const Index ready = wait_for_samples();
+        const Index size = std::min(job_.batch_size, ready);
+        const Index count = std::min(left, ready / size);
+        activate(size).repeat(count);
+        taken_ += count * size;
+        left -= count;
+    }
+    return batches - left;
 }
 
 std::vector<double> Feed::step_timed() { return take_batch().run_timed(); }
+
+Gather Feed::gather(std::span<const TensorRef> inputs, std::span<const TensorRef> targets) const {
+    Gather gather{.columns = {}, .order = order_, .position = position_, .seed = seed_};
+    auto stream = streams_.begin();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        const Dataset::Input& input = data_.inputs[i];
+        Gather::Column& column =
+            gather.columns.emplace_back(Gather::Column{.samples = input.read ? (*stream++)->ring() : input.values,
+                                                       .scale = input.scale,
+                                                       .is_streamed = static_cast<bool>(input.read),
+                                                       .batch = inputs[i]});
+        if (input.pictures)
+            column.picture =
+                map_of(*input.pictures, input.scale, inputs[i]->shape.without_first(), job_.backward != nullptr);
+    }
+    for (size_t i = 0; i < targets.size(); ++i)
+        gather.columns.push_back(
+            {.samples = data_.targets_of(job_.loss->losses()[i], *job_.loss), .batch = targets[i]});
+    return gather;
+}
+
+bool Feed::is_plain() const {
+    return std::ranges::none_of(data_.inputs, [](const Dataset::Input& input) { return input.read || input.pictures; });
+}
 
 }  // namespace lamina

@@ -4,12 +4,16 @@
 #include <lamina/framework/training/dataset.h>
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
 namespace lamina {
 
-/// The same samples where the device's kernels can read them.
+struct Gather;
+class SampleStream;
+
+/// The same samples where the device's kernels can read them, except for inputs that are streamed.
 Dataset make_resident(const Dataset& data, Device device);
 
 /// The job's batch size. Throws if it is out of range.
@@ -21,7 +25,7 @@ std::vector<std::int32_t> in_order(Index count);
 /// The same for a seed on every platform.
 void shuffle(std::span<std::int32_t> order, std::uint64_t seed);
 
-/// Takes a workspace through resident data, one whole step for each batch. The device keeps its own place in the order
+/// Takes a workspace through a data set, one whole step for each batch. The device keeps its own place in the order
 /// of samples, so the host sends nothing but the launch. The last batch has its true size.
 class Feed {
 public:
@@ -34,10 +38,15 @@ public:
     /// Makes the plans and reserves the arena now, so that whatever fails does so before the first step.
     void prepare();
 
-    /// Begins a pass over the samples that `order` names, or over those of the pass before.
-    void start(std::span<const std::int32_t> order);
-    void restart();
+    /// Begins a pass over the samples that `order` names. `seed` fixes how training augments each of them. To resume
+    /// a pass, `first` skips whole batches.
+    void start(std::span<const std::int32_t> order, std::uint64_t seed = 0, Index first = 0);
 
+    /// Begins the same pass again.
+    void restart(Index first = 0);
+
+    /// How many samples of the pass are behind.
+    [[nodiscard]] Index taken() const { return taken_; }
     [[nodiscard]] bool done() const { return taken_ == order_.size(); }
 
     /// Runs the next batch, and returns its size.
@@ -52,6 +61,12 @@ public:
     /// The plan of a full batch.
     [[nodiscard]] Plan& plan() const { return forward_.plan(job_); }
 
+    /// What brings the next batch into a plan's tensors.
+    [[nodiscard]] Gather gather(std::span<const TensorRef> inputs, std::span<const TensorRef> targets) const;
+
+    /// Whether a batch is simply rows of `data`, scaled: nothing is streamed, and there are no pictures to transform.
+    [[nodiscard]] bool is_plain() const;
+
     [[nodiscard]] const Dataset& data() const { return data_; }
     [[nodiscard]] const TensorView& order() const { return order_; }
     [[nodiscard]] const TensorView& position() const { return position_; }
@@ -60,11 +75,16 @@ private:
     Plan& activate(Index batch_size);
     Plan& take_batch();
 
+    /// Waits for the next batch, and says how many samples can be taken from here on.
+    Index wait_for_samples();
+
     ForwardPropagation& forward_;
     Dataset data_;
     PlanRequest job_;
     Tensor order_;
     Tensor position_;
+    Tensor seed_;
+    std::vector<std::unique_ptr<SampleStream>> streams_;  // For each streamed input.
     Index taken_;
 };
 

@@ -84,8 +84,9 @@ private:
     Progress train_epoch(Index epoch) {
         const Stopwatch watch;
         std::vector<std::int32_t> order = samples_;
-        if (options_.shuffle) shuffle(order, RandomSequence(options_.seed).branch(++trainer_.epochs_done_).key());
-        training_.start(order);
+        const RandomSequence draws = RandomSequence(options_.seed).branch(++trainer_.epochs_done_);
+        if (options_.shuffle) shuffle(order, draws.key());
+        training_.start(order, draws.branch(0).key());
         backward_.reset_metrics();
 
         Progress progress{.epoch = epoch, .epochs = options_.epochs, .samples = std::ssize(order), .training = {}};

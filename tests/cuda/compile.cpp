@@ -24,9 +24,21 @@ TEST_CASE("The kernels compile") {
          {"softmax_forward", "softmax_backward", "cross_entropy_forward", "cross_entropy_backward"})
         check_compiles(cuda::softmax_source(function, type, type == DataType::F32 ? 1 : 32));
     for (const bool joins : {false, true}) check_compiles(cuda::concat_source(type, joins ? lanes : 1, joins));
-    for (const DataType stored : {DataType::U8, DataType::F16, DataType::F64})
-        check_compiles(cuda::gather_source(stored, type, lanes));
-    check_compiles(cuda::gather_source(type == DataType::F32 ? DataType::I64 : type, DataType::I32, 1));
+}
+
+TEST_CASE("The gather compiles") {
+    const DataType type = GENERATE(DataType::F32, DataType::BF16);
+    const TensorView batch{nullptr, {512, 64, 64, 3}, type};
+    const TensorView labels{nullptr, {512}, DataType::I32};
+    const auto stored = [&](DataType as) { return TensorView{nullptr, batch.shape, as}; };
+    const PictureMap picture{.height = 64, .width = 64, .channels = 3, .row_reach = 2, .flips = true};
+
+    Gather gather;
+    gather.columns = {{.samples = stored(DataType::U8), .picture = picture, .is_streamed = true, .batch = &batch},
+                      {.samples = stored(type == DataType::F32 ? DataType::I64 : type), .batch = &labels}};
+    for (const DataType as : {DataType::U8, DataType::F16, DataType::F64})
+        gather.columns.push_back({.samples = stored(as), .scale = 0.5, .batch = &batch});
+    check_compiles(cuda::gather_source(gather));
 }
 
 TEST_CASE("The pooling kernels compile") {

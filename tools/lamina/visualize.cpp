@@ -1,5 +1,5 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/workspace/forward_propagation.h>
+#include <lamina/framework/training/inference.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/picture_file.h>
@@ -57,21 +57,15 @@ std::vector<Subject> choose_subjects(const Network& network, const VisualizeComm
     return subjects;
 }
 
-/// One sample of each input as the network takes it.
-std::vector<Tensor> load_sample(Model& model, const VisualizeCommand& command) {
+Dataset load_sample(Model& model, const VisualizeCommand& command) {
     const Dataset data = load_dataset(command.data.path, model, {.targets = Targets::Ignored});
     if (command.sample >= data.size())
         fail("--sample: {} has {}, numbered from 0, so there is no sample {}", command.data.path,
              counted(data.size(), "sample"), command.sample);
-    std::vector<Tensor> sample;
-    for (const auto& [values, scale] : data.inputs) {
-        sample.push_back(Tensor::copy_of(values.slice(command.sample, 1), DataType::F64));
-        for (double& value : sample.back().values<double>()) value *= scale;
-    }
-    return sample;
+    return data.sample(command.sample);
 }
 
-void compute_maps(const Network& network, const std::vector<Tensor>& sample, std::vector<Subject>& subjects) {
+void compute_maps(const Network& network, const Dataset& sample, std::vector<Subject>& subjects) {
     // The network's own outputs stay, since every layer must be read.
     Graph graph = network.graph();
     Names outputs = graph.outputs();
@@ -84,12 +78,11 @@ void compute_maps(const Network& network, const std::vector<Tensor>& sample, std
     Network exposed(graph, network.execution());
     exposed.set_weights(network.get_weights());
     announce(exposed);
-    ForwardPropagation forward(exposed);
-    forward.propagate(std::vector<TensorView>(sample.begin(), sample.end()));
+    const NamedTensors maps = predict_all(exposed, sample);
     for (Subject& subject : subjects) {
         if (subject.is_filters) continue;
         const auto position = std::ranges::find(outputs, graph.layers()[subject.layer].name) - outputs.begin();
-        subject.values = Tensor::copy_of(forward.output(position), DataType::F32);
+        subject.values = maps[position].tensor;
     }
 }
 
@@ -137,9 +130,9 @@ void run(const VisualizeCommand& command) {
     }
 
     std::vector<Subject> subjects = choose_subjects(model.network, command, is_folder);
-    const std::vector<Tensor> sample = command.data.path.empty() ? std::vector<Tensor>{} : load_sample(model, command);
+    const Dataset sample = command.data.path.empty() ? Dataset() : load_sample(model, command);
     if (is_folder) make_folders(out);
-    if (!sample.empty()) compute_maps(model.network, sample, subjects);
+    if (sample.size() > 0) compute_maps(model.network, sample, subjects);
 
     for (const Subject& subject : subjects) {
         const std::string& layer = model.network.layers()[subject.layer].name();

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <lamina/framework/core/index.h>
+
+namespace lamina {
+
+/// The bytes of the machine's memory or, in a container, of its limit.
+Index usable_memory();
+
+}  // namespace lamina

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <lamina/framework/device/gather.h>
+#include <lamina/framework/plan/schedule.h>
+
+namespace lamina {
+
+Step make_host_gather_step(const Gather& gather);
+
+}  // namespace lamina
