@@ -9,10 +9,12 @@ namespace lamina::cuda {
 class Meeting {
 public:
     /// `width` is the number of values in a row.
-    Meeting(Schedule& schedule, const SweepProgram& program, Extent grid, Index width) {
-        const bool is_needed = program.has_ending() && grid.y > 1;
-        const Index sums = is_needed ? std::ssize(program.find(Operation::Sum)) : 0;
-        partial_sums_ = schedule.scratch(grid.y * sums * width * Index{sizeof(float)});
+    Meeting(Schedule& schedule, const SweepProgram& program, Extent grid, Index width)
+        : Meeting(schedule, program.has_ending(), std::ssize(program.find(Operation::Sum)), grid, width) {}
+
+    Meeting(Schedule& schedule, bool has_ending, Index sums, Extent grid, Index width) {
+        const bool is_needed = has_ending && grid.y > 1;
+        partial_sums_ = schedule.scratch(is_needed ? grid.y * sums * width * Index{sizeof(float)} : 0);
         arrivals_ = Tensor::zeros({is_needed ? grid.x : 0}, DataType::U32, Device::Cuda);
     }
 

@@ -2,6 +2,7 @@
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/meeting.h>
 #include <lamina/cuda/kernels/sources.h>
+#include <lamina/cuda/kernels/sweep_launch.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 
 #include <algorithm>
@@ -17,21 +18,19 @@ Index lanes_of(const SweepProgram& program) {
     for (const auto& store : program.stores)
         if (store.per_element()) lanes = std::max(lanes, lanes_for(store.tensor->type, extent));
 
-    // The sums of a block meet in 48 KiB of shared memory.
-    while (lanes > 1 && lanes * std::ssize(program.find(Operation::Sum)) > 40) lanes /= 2;
-    return lanes;
+    return lanes_with_room(lanes, std::ssize(program.find(Operation::Sum)));
 }
 
-void shape_launch(Launch& launch, const SweepProgram& program, Index rows, Index packs_in_row) {
+void shape_launch(Launch& launch, bool has_ending, Index rows, Index packs_in_row) {
     // Blocks that meet at the end are narrow, to leave few partial sums.
-    launch.grid.x = divide_up(packs_in_row, program.has_ending() ? 8 : 32);
+    launch.grid.x = divide_up(packs_in_row, has_ending ? 8 : 32);
     launch.block.x = divide_up(packs_in_row, launch.grid.x);
     launch.block.y = block_size / launch.block.x;
 
     // They are also no more than run at once. Otherwise short-lived blocks move memory a few percent faster.
     constexpr Index tallest_grid = 65535;
     Index most = tallest_grid;
-    if (program.has_ending()) {
+    if (has_ending) {
         int resident = 0;
         check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, launch.kernel, block_size, 0));
         most = Index{gpu().multiprocessors} * std::min(resident, 4) / launch.grid.x;
@@ -46,16 +45,33 @@ KernelSource sweep_source(const SweepProgram& program, Index lanes) {
             "sweep<Formulas>"};
 }
 
+Index lanes_with_room(Index lanes, Index sums) {
+    // The sums of a block meet in 48 KiB of shared memory.
+    while (lanes > 1 && lanes * sums > 44) lanes /= 2;
+    return lanes;
+}
+
+Step SweepLaunch::make_step(const CudaContext& context, Schedule& schedule) const {
+    const Index packs_in_row = channels > 1 ? channels / lanes : 1;
+    const Index rows = size / lanes / packs_in_row;
+
+    Launch launch{.kernel = load_kernel(source), .starts_early = true};
+    shape_launch(launch, has_ending, rows, packs_in_row);
+    const Meeting meeting(schedule, has_ending, sums, launch.grid, packs_in_row * lanes);
+    launch.arguments = {formulas, narrow(rows), narrow(packs_in_row), meeting.argument()};
+    return {.scratch = meeting.scratch(), .run = launch.on(context)};
+}
+
 Step make_sweep_step(const CudaContext& context, Schedule& schedule, const SweepProgram& program) {
     const Index lanes = lanes_of(program);
-    const Index packs_in_row = program.channels > 1 ? program.channels / lanes : 1;
-    const Index rows = program.size / lanes / packs_in_row;
-
-    Launch launch{.kernel = load_kernel(sweep_source(program, lanes)), .starts_early = true};
-    shape_launch(launch, program, rows, packs_in_row);
-    const Meeting meeting(schedule, program, launch.grid, packs_in_row * lanes);
-    launch.arguments = {formula_arguments(program), narrow(rows), narrow(packs_in_row), meeting.argument()};
-    return {.scratch = meeting.scratch(), .run = launch.on(context)};
+    const SweepLaunch launch{.source = sweep_source(program, lanes),
+                             .formulas = formula_arguments(program),
+                             .size = program.size,
+                             .channels = program.channels,
+                             .lanes = lanes,
+                             .sums = std::ssize(program.find(Operation::Sum)),
+                             .has_ending = program.has_ending()};
+    return launch.make_step(context, schedule);
 }
 
 }  // namespace lamina::cuda

@@ -16,6 +16,9 @@ public:
     [[nodiscard]] virtual TensorRef result() const = 0;
     [[nodiscard]] virtual std::vector<TensorRef> operands() const = 0;
 
+    /// What else it writes.
+    [[nodiscard]] virtual std::vector<TensorRef> side_results() const { return {}; }
+
     [[nodiscard]] virtual bool accepts(const SweepProgram& epilogue) const = 0;
 
     /// The `run` and `scratch` of a step. It writes what the epilogue stores, and so the result only if that says so.

@@ -11,7 +11,8 @@ void set_sweep(Step& step, Sweep sweep) {
     const SweepProgram program(sweep);
     step.sweep = std::make_shared<const Sweep>(std::move(sweep));
     step.reads = step.producer ? step.producer->operands() : std::vector<TensorRef>{};
-    step.writes = step.overwritable = {};
+    step.writes = step.producer ? step.producer->side_results() : std::vector<TensorRef>{};
+    step.overwritable = {};
 
     // A tensor that is copied as it stands, or not read element by element, has to stay whole until the sweep ends.
     std::vector<TensorRef> kept = step.reads;

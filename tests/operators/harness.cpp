@@ -47,6 +47,19 @@ struct Problem {
         for (size_t i = 0; i < network.output_count(); ++i) deltas.push_back(draw(forward.output(i).shape, -1, 1));
     }
 
+    /// Leaves each input, weight and bias a few levels, a power of two apart.
+    void coarsen() const {
+        const auto round = [](const Tensor& tensor) {
+            const std::span<double> values = tensor.values<double>();
+            const double step =
+                std::ldexp(1, std::ilogb(std::max(std::ranges::max(values), -std::ranges::min(values))));
+            for (double& value : values) value = std::round(value / step) * step;
+        };
+        for (const Tensor& input : inputs) round(input);
+        for (const auto& [name, tensor] : weights)
+            if (tensor.shape.rank() > 1 || name.ends_with("bias")) round(tensor);
+    }
+
     std::vector<Tensor> inputs;
     NamedTensors weights;
     std::vector<Tensor> deltas;
@@ -58,7 +71,8 @@ public:
     Runner(const Case& test, const Execution& execution)
         : network_(test.graph, execution),
           forward_(network_),
-          backward_(network_, forward_, {.loss = test.loss, .input_deltas = true}) {}
+          backward_(network_, forward_, {.loss = test.loss, .input_deltas = test.input_deltas}),
+          input_deltas_(test.input_deltas ? test.graph.inputs().size() : 0) {}
 
     /// The loss, or the outputs weighted by their deltas.
     double objective(const Problem& problem) {
@@ -92,7 +106,7 @@ public:
         if (problem.deltas.empty()) keep("loss", TensorView::of(&loss, {1}));
         backward_.propagate(views_of(problem.deltas));
         keep_outputs("training");
-        for (size_t i = 0; i < problem.inputs.size(); ++i)
+        for (size_t i = 0; i < input_deltas_; ++i)
             keep("delta of input " + std::to_string(i), backward_.input_delta(i));
         for (const auto& [name, gradient] : backward_.get_gradients()) keep("gradient of " + name, gradient);
         for (const auto& [name, weight] : network_.get_weights()) keep(name, weight);
@@ -106,6 +120,7 @@ private:
     Network network_;
     ForwardPropagation forward_;
     BackPropagation backward_;
+    size_t input_deltas_;
 };
 
 auto& families() {
@@ -160,13 +175,15 @@ void check_gradient(const Case& test) {
                   Approx((above - below) / (2 * step)).epsilon(1e-6).margin(1e-6));
         }
     };
-    for (size_t i = 0; i < problem.inputs.size(); ++i) check("delta of input " + std::to_string(i), problem.inputs[i]);
+    for (size_t i = 0; test.input_deltas && i < problem.inputs.size(); ++i)
+        check("delta of input " + std::to_string(i), problem.inputs[i]);
     for (const auto& [name, gradient] : with_prefix(results, "gradient of "))
         check("gradient of " + name, named(problem.weights, name));
 }
 
 void check_against_eigen(const Case& test) {
     const Problem problem(test, DataType::BF16);
+    if (test.is_coarse) problem.coarsen();
     const NamedTensors expected = Runner(test, eigen_fp64).results(problem);
     for (const Execution& execution : all_executions()) {
         INFO(test.name << " on " << describe(execution));

@@ -15,6 +15,11 @@ struct Case {
     Graph graph;
     Index batch_size = 3;
     std::optional<LossDefinition> loss{};  ///< Without one, the outputs get random deltas.
+
+    /// Against the Eigen code, draws values so coarse that a product of them is exact. Then rounding cannot change
+    /// which of its results wins a maximum, or on which side of a kink one falls.
+    bool is_coarse = false;
+    bool input_deltas = true;
 };
 
 /// A static one of these puts its cases through every check, and adds the test "<name> match the Eigen code".

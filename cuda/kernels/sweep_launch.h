@@ -1,0 +1,23 @@
+#pragma once
+
+#include <lamina/cuda/runtime/launch.h>
+
+namespace lamina::cuda {
+
+/// The kernel of cuda/device/sweep.cuh, for formulas that are printed or written by hand.
+struct SweepLaunch {
+    KernelSource source;
+    Argument formulas;
+    Index size;
+    Index channels;
+    Index lanes;
+    Index sums;
+    bool has_ending;
+
+    [[nodiscard]] Step make_step(const CudaContext& context, Schedule& schedule) const;
+};
+
+/// As many of `lanes` as leave room for that many sums.
+Index lanes_with_room(Index lanes, Index sums);
+
+}  // namespace lamina::cuda
