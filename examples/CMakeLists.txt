@@ -1,4 +1,4 @@
-foreach(example autoencoder fashion_mnist gan own_activation own_loop)
+foreach(example autoencoder draw_shapes fashion_mnist gan own_activation own_loop)
     add_executable(${example} ${example}.cpp)
     target_link_libraries(${example} PRIVATE Lamina::lamina)
 endforeach()

@@ -25,6 +25,7 @@
 #include <lamina/operators/rearrangement/batches.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/idx.h>
+#include <lamina/serialization/images/read_picture.h>
 #include <lamina/serialization/model.h>
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/npz.h>

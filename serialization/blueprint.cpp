@@ -97,8 +97,10 @@ Blueprint Blueprint::from_JSON(Json description, std::string origin) {
 }
 
 Blueprint Blueprint::of(const Model& model) {
+    Json description = model.network.to_JSON();
+    if (model.data_settings && !model.preprocessing) description["data"] = *model.data_settings;
     return {.origin = "the model",
-            .description = std::make_shared<Json>(model.network.to_JSON()),
+            .description = std::make_shared<Json>(std::move(description)),
             .training = model.training,
             .classes = model.classes,
             .preprocessing = model.preprocessing};
@@ -153,6 +155,7 @@ Model Blueprint::build(const Execution& execution, const Widths& widths) const {
         within("classes", [&] { check_classes(classes, network); });
         return Model{std::move(network), training, preprocessing, classes, weights.has_value()};
     });
+    if (data_settings()) model.data_settings = {description, data_settings()};
     if (weights)
         within(weights->file, [&] { model.network.set_weights(weights->tensors); });
     else if (training && training->seed != 0)

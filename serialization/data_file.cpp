@@ -2,6 +2,7 @@
 #include <lamina/framework/training/feed.h>
 #include <lamina/serialization/array_source.h>
 #include <lamina/serialization/data_file.h>
+#include <lamina/serialization/images/image_source.h>
 #include <lamina/serialization/table/table_source.h>
 
 namespace lamina {
@@ -9,11 +10,14 @@ namespace lamina {
 void print_warning(const std::string& message) { fmt::print(stderr, "Warning: {}\n", message); }
 
 std::unique_ptr<DataSource> open_data(const Path& path, const Blueprint& blueprint, const DataOptions& options) {
-    if (is_table(path, blueprint, options))
+    const bool has_pictures = takes_images(path, blueprint);
+    if (!has_pictures && options.images != ImageOptions{})
+        fail("{}: this is no folder of pictures; leave out the options for images", path.string());
+    if (!has_pictures && is_table(path, blueprint, options))
         return open_table(within(path.string(), [&] { return ByteReader::open_gzip(path); }), path.string(), blueprint,
                           options);
     if (!options.table.target.empty()) fail("{}: only a table has columns; leave out --target", path.string());
-    return open_arrays(path, blueprint, options);
+    return has_pictures ? open_images(path, blueprint, options) : open_arrays(path, blueprint, options);
 }
 
 Dataset load_dataset(const Path& path, const Model& model, const DataOptions& options) {

@@ -20,6 +20,7 @@ struct DataOptions {
     Targets targets = Targets::IfPresent;
     std::function<void(const std::string&)> warn = print_warning;
     TableOptions table{};
+    ImageOptions images{};
 };
 
 /// Opens data of any kind for a model that is yet to be built, or for `Blueprint::of` one that is.

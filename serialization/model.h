@@ -18,6 +18,7 @@ struct Model {
     std::optional<Preprocessing> preprocessing{};  ///< Absent until `load_dataset` fits it.
     std::vector<std::string> classes{};  ///< A name for each score of the first output, two for a lone one, or none.
     bool has_weights = false;            ///< Whether the weights came from a file.
+    std::shared_ptr<const Json> data_settings{};  ///< The description's "data" block, if it has one.
 };
 
 /// Reads a JSON description, whose weights are then drawn from its training seed, or a trained model.

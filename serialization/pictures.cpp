@@ -42,23 +42,6 @@ PictureGrid painted(const TensorView& planes, Index channels, const Paint& paint
     return grid;
 }
 
-Index offset_of(const Picture& picture, Index row, Index column) {
-    return (row * picture.width + column) * picture.channels;
-}
-
-/// Each pixel of the result is the one of `source` at the row and column that `locate(row, column)` gives.
-template <class Locate>
-Picture redrawn(const Picture& source, Index height, Index width, const Locate& locate) {
-    Picture result = Picture::black(height, width, source.channels);
-    for (Index row = 0; row < height; ++row)
-        for (Index column = 0; column < width; ++column) {
-            const auto [from_row, from_column] = locate(row, column);
-            std::copy_n(&source.pixels[offset_of(source, from_row, from_column)], source.channels,
-                        &result.pixels[offset_of(result, row, column)]);
-        }
-    return result;
-}
-
 void require_within(Index value, Index least, std::string_view name) {
     if (value < least || value > max_elements)
         fail("the {} must be from {} to {}, not {}", name, least, max_elements, value);
@@ -117,8 +100,8 @@ Picture mosaic(const PictureGrid& grid, const MosaicOptions& options) {
                                    first.channels);
     for (Index i = 0; i < std::ssize(grid.cells); ++i)
         for (Index row = 0; row < first.height; ++row)
-            std::copy_n(&grid.cells[i].pixels[offset_of(first, row, 0)], first.width * first.channels,
-                        &whole.pixels[offset_of(whole, i / grid.columns * down + row, i % grid.columns * across)]);
+            std::copy_n(&grid.cells[i].pixels[first.offset_of(row, 0)], first.width * first.channels,
+                        &whole.pixels[whole.offset_of(i / grid.columns * down + row, i % grid.columns * across)]);
 
     if (!options.transpose_if_tall || whole.height <= 3 * whole.width) return whole;
     return redrawn(whole, whole.width, whole.height, [](Index row, Index column) { return std::pair(column, row); });

@@ -4,6 +4,7 @@
 
 #include <lamina/framework/tensor/tensor.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -19,7 +20,22 @@ struct Picture {
 
     /// Throws unless the sizes are those of a picture, and agree with the pixels.
     void check() const;
+
+    [[nodiscard]] Index offset_of(Index row, Index column) const { return (row * width + column) * channels; }
 };
+
+/// Each pixel of the result is the one of `source` at the row and column that `locate(row, column)` gives.
+template <class Locate>
+Picture redrawn(const Picture& source, Index height, Index width, const Locate& locate) {
+    Picture result = Picture::black(height, width, source.channels);
+    for (Index row = 0; row < height; ++row)
+        for (Index column = 0; column < width; ++column) {
+            const auto [from_row, from_column] = locate(row, column);
+            std::copy_n(&source.pixels[source.offset_of(from_row, from_column)], source.channels,
+                        &result.pixels[result.offset_of(row, column)]);
+        }
+    return result;
+}
 
 /// Pictures of one size, row by row.
 struct PictureGrid {

@@ -25,6 +25,7 @@ Preprocessing Preprocessing::from_JSON(const Json& json, const Names& input_name
     Fields fields = Fields::reading(json);
     const Json* const entries = fields.child("inputs");
     const Json* const table = fields.child("table");
+    const Json* const images = fields.child("images");
     fields.finish();
     if (entries == nullptr || !entries->is_object()) fail("'inputs' must be an object");
 
@@ -33,6 +34,7 @@ Preprocessing Preprocessing::from_JSON(const Json& json, const Names& input_name
         list_fields(Fields::reading(entry_for(name, *entries, input_names), "inputs." + name),
                     preprocessing.inputs.emplace_back());
     if (table) preprocessing.table = TableEncoding::from_JSON(*table);
+    if (images) preprocessing.images.emplace().read(*images, "images");
     return preprocessing;
 }
 
@@ -44,6 +46,7 @@ Json Preprocessing::to_JSON(const Graph& graph) const {
     }
     Json json{{"inputs", entries}};
     if (table) json["table"] = table->to_JSON();
+    if (images) json["images"] = images->to_JSON();
     return json;
 }
 

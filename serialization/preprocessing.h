@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/framework/network/graph.h>
+#include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_encoding.h>
 
 #include <optional>
@@ -17,6 +18,7 @@ struct Preprocessing {
 
     std::vector<Input> inputs;  ///< In the order of the network's inputs.
     std::optional<TableEncoding> table{};
+    std::optional<ImageSettings> images{};
 
     static Preprocessing defaults(const Graph& graph) { return {std::vector<Input>(graph.inputs().size())}; }
 

@@ -4,6 +4,7 @@
 
 #include <lamina/framework/core/execution.h>
 #include <lamina/framework/core/index.h>
+#include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_options.h>
 
 #include <cstdint>
@@ -23,6 +24,7 @@ struct DataArguments {
     std::string path;
     std::string labels;
     TableOptions table;
+    ImageOptions images;
 };
 
 struct TrainCommand {

@@ -94,7 +94,9 @@ CLI::Option* add_file(CLI::App& app, const std::string& option, std::string& pat
 }
 
 void add_data(CLI::App& app, DataArguments& data) {
-    add_file(app, "--data", data.path, "A table, IDX images, .npy, .npz or .safetensors. Required")->required();
+    add_file(app, "--data", data.path, "A table, pictures, IDX, .npy, .npz or .safetensors. Required")
+        ->required()
+        ->option_text("PATH");
     using Decimal = TableOptions::Decimal;
     add_choice(app, "--decimal", data.table.decimal, {{"point", Decimal::Point}, {"comma", Decimal::Comma}},
                "Default: what the numbers show")
@@ -130,6 +132,16 @@ void add_table(CLI::App& app, TableOptions& table) {
         ->group(table_group);
 }
 
+void add_images(CLI::App& app, ImageOptions& images) {
+    constexpr const char* group = "Images";
+    add_number<Index>(app, "--image-size", images.size, "Resize to N by N. Default: to suit the pictures")
+        ->check(CLI::Range(Index{1}, longest_picture_side))
+        ->group(group);
+    app.add_flag("--flip,!--no-flip", images.flip, "Mirror half of the pictures in training")->group(group);
+    add_number<double>(app, "--crop", images.crop, "Move the frame by up to this share in training")->group(group);
+    app.add_flag("--stream", images.stream, "Decode in each epoch, to save memory")->group(group);
+}
+
 void add_labels(CLI::App& app, DataArguments& data) {
     add_file(app, "--labels", data.labels, "IDX or .npy targets, if not in or beside the data");
 }
@@ -143,6 +155,7 @@ void add_train(CLI::App& program) {
     add_data(app, train.data);
     add_labels(app, train.data);
     add_table(app, train.data.table);
+    add_images(app, train.data.images);
     add_file(app, "--out", train.out, "Where to save the trained model. Required")->required();
     add_weights(app, train.model);
     add_number<Index>(app, "--epochs", train.epochs, "Passes over the data");

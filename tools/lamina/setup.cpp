@@ -15,7 +15,7 @@ Blueprint open_blueprint(const ModelArguments& arguments) {
 }
 
 DataOptions labelled(const DataArguments& data) {
-    return {.labels = data.labels, .targets = Targets::Required, .table = data.table};
+    return {.labels = data.labels, .targets = Targets::Required, .table = data.table, .images = data.images};
 }
 
 Model open_model(const ModelArguments& arguments) {
