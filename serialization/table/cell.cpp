@@ -112,6 +112,25 @@ std::string loose_spelling(std::string_view cell, char decimal) {
     return lower;
 }
 
+std::string loose_name(std::string_view name) {
+    std::string letters = with_plain_spaces(name);
+    std::erase_if(letters,
+                  [](char letter) { return std::string_view(" _-\n").find(letter) != std::string_view::npos; });
+    std::ranges::transform(letters, letters.begin(), to_lower);
+    return letters;
+}
+
+std::string with_plain_spaces(std::string_view cell) {
+    trim(cell);
+    std::string text;
+    while (!cell.empty()) {
+        const bool is_space = take_prefix(cell, {no_break_space, narrow_space});
+        text += is_space ? ' ' : cell.front();
+        if (!is_space) cell.remove_prefix(1);
+    }
+    return text;
+}
+
 std::string shown(std::string_view cell) {
     size_t length = std::min<size_t>(cell.size(), 60);
     const auto continues_letter = [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; };

@@ -4,8 +4,12 @@
 #include <lamina/serialization/table/column_checks.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
+#include <optional>
 #include <set>
+#include <utility>
 
 namespace lamina {
 namespace {
@@ -13,15 +17,47 @@ namespace {
 /// Fewer rows say too little about a column.
 constexpr Index few_rows = 20;
 
-constexpr std::string_view date_pattern = "0000-00-00";
+/// The year, and then the other two numbers as they are written.
+using Date = std::array<int, 3>;
 
-bool starts_with_date(std::string_view text) {
-    const auto shape_of = [](char letter) { return letter >= '0' && letter <= '9' ? '0' : letter; };
-    return std::ranges::equal(text.substr(0, date_pattern.size()), date_pattern, {}, shape_of);
+std::optional<Date> date_in(std::string_view text) {
+    Date date{};
+    for (size_t part = 0; part < date.size(); ++part) {
+        if (part > 0 && text.find_first_of("-/.") != 0) return std::nullopt;
+        const auto [end, error] = std::from_chars(text.data() + (part > 0 ? 1 : 0), text.end(), date.at(part));
+        if (error != std::errc{} || date.at(part) < 1) return std::nullopt;
+        text = {end, text.end()};
+    }
+    if (date[2] > 31) std::ranges::rotate(date, date.begin() + 2);
+    return date[0] > 999 && date[1] <= 31 && date[2] <= 31 ? std::optional(date) : std::nullopt;
 }
 
-bool holds_dates(const Table::Column& column) {
-    return !column.categories.empty() && std::ranges::all_of(column.categories, starts_with_date);
+/// The first row that is of an earlier day than the one before it, or one past the last. Clocks may go back in a day.
+Index first_step_back(const Table& table, size_t column, bool has_day_first) {
+    const Table::Column& dates = table.columns[column];
+    Date last{};
+    for (Index row = 0; row < table.rows(); ++row) {
+        const size_t category = dates.category_of(table.row(row)[column]);
+        if (category == dates.categories.size()) continue;
+        Date date = date_in(dates.categories[category]).value_or(last);
+        if (has_day_first) std::swap(date[1], date[2]);
+        if (date < std::exchange(last, date)) return row;
+    }
+    return table.rows();
+}
+
+bool ends_in_total(const Table& table, size_t column) {
+    constexpr double least_parts = 3;  // So that a series that doubles is none.
+    const auto value_in = [&](Index row) { return table.columns[column].origin + table.row(row)[column]; };
+    const double total = value_in(table.rows() - 1);
+    if (table.columns[column].is_text || !std::isnormal(total) || table.rows() <= few_rows) return false;
+    double sum = 0;
+    for (Index row = 0; row + 1 < table.rows(); ++row) {
+        const double value = value_in(row);
+        if (std::abs(value) * least_parts > std::abs(total)) return false;
+        if (!std::isnan(value)) sum += value;
+    }
+    return std::abs(sum - total) < 1e-4 * std::abs(total);
 }
 
 bool is_named_like_id(const std::string& name) {
@@ -76,19 +112,27 @@ bool numbers_classes(const Table& table, size_t column) {
     return table.rows() >= 2 * std::ssize(values);
 }
 
+bool holds_dates(const Table& table, size_t column) {
+    const std::vector<std::string>& texts = table.columns[column].categories;
+    return !texts.empty() && std::ranges::all_of(texts, [](const auto& text) { return date_in(text).has_value(); });
+}
+
+void check_for_totals(const Table& table) {
+    for (size_t column = 0; column < table.columns.size(); ++column)
+        if (ends_in_total(table, column))
+            fail("line {}: the last row holds the total of the column {}; remove that row",
+                 table.line(table.rows() - 1), shown(table.columns[column].name));
+}
+
 void check_time_order(const Table& table) {
-    const auto dates = std::ranges::find_if(table.columns, holds_dates);
-    if (dates == table.columns.end()) return;
-    std::string_view last_day;  // Clocks may go back within a day.
-    for (Index row = 0; row < table.rows(); ++row) {
-        const size_t category = dates->category_of(table.row(row)[dates - table.columns.begin()]);
-        if (category == dates->categories.size()) continue;
-        const std::string_view day = std::string_view(dates->categories[category]).substr(0, date_pattern.size());
-        if (day < last_day)
-            fail("line {}: {} in the column {} comes after {}; sort the rows from oldest to newest, or --ignore it",
-                 table.line(row), day, shown(dates->name), last_day);
-        last_day = day;
-    }
+    size_t column = 0;
+    while (column < table.columns.size() && !holds_dates(table, column)) ++column;
+    if (column == table.columns.size()) return;
+    const Index row = std::max(first_step_back(table, column, false), first_step_back(table, column, true));
+    if (row == table.rows()) return;
+    const Table::Column& dates = table.columns[column];
+    fail("line {}: {} in the column {} comes after a later day; sort the rows from oldest to newest, or --ignore it",
+         table.line(row), shown(dates.categories[dates.category_of(table.row(row)[column])]), shown(dates.name));
 }
 
 void check_encoding(const CsvHeader& header) {

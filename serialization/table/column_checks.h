@@ -21,7 +21,13 @@ bool names_rows(const Table& table, size_t column);
 /// Whether numbers are whole, few and repeated, as those of classes are.
 bool numbers_classes(const Table& table, size_t column);
 
-/// Throws if the first column of dates such as 2024-01-31 goes back to an earlier day.
+/// Whether each text starts as 2024-01-31, 31.01.2024 or 1/31/2024 does.
+bool holds_dates(const Table& table, size_t column);
+
+/// Throws if the last row holds the sum of a column.
+void check_for_totals(const Table& table);
+
+/// Throws if the first column of dates goes back to an earlier day, whether days or months come first.
 void check_time_order(const Table& table);
 
 /// These throw on text that is not UTF-8, which a model could not store.

@@ -1,6 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/serialization/table/cell.h>
 #include <lamina/serialization/table/csv_chunk.h>
+#include <lamina/serialization/table/short_number.h>
 
 #include <fast_float/fast_float.h>
 
@@ -47,7 +48,8 @@ void merge_categories(Table::Column& merged, size_t column, size_t dictionary, s
     Numbering numbering;
     for (ParsedChunk& chunk : chunks) {
         std::vector<float> numbers;
-        for (const std::string& text : std::exchange(chunk.categories[dictionary], {})) {
+        for (const std::string& cell : std::exchange(chunk.categories[dictionary], {})) {
+            const std::string text = with_plain_spaces(cell);
             numbers.push_back(is_missing_text(text) ? missing : numbering.number_of(text));
             if (numbering.size() > Table::max_categories)
                 fail("the column {} has over {} different texts; leave it out with --ignore", shown(merged.name),
@@ -84,14 +86,21 @@ ChunkParser::ChunkParser(const CsvHeader& header, const Table& table, const CsvR
 }
 
 inline float ChunkParser::parse_number(CsvCursor& cursor, const Field& field) const {
+    if (decimal_ == header_.dialect.separator) return parse_unusual_number(cursor, field);
+    const auto [value, length] = short_number_in(cursor.rest(), decimal_);
+    return length > 0 && cursor.pass_field(length) ? static_cast<float>(value - field.origin)
+                                                   : parse_long_number(cursor, field);
+}
+
+[[gnu::noinline]] float ChunkParser::parse_long_number(CsvCursor& cursor, const Field& field) const {
     const std::string_view text = cursor.rest();
     double value = 0;
     const auto [end, error] =
         fast_float::from_chars_advanced(text.data(), text.data() + text.size(), value,
                                         fast_float::parse_options(fast_float::chars_format::general, decimal_));
     value -= field.origin;
-    const bool is_plain = error == std::errc{} && fits_float(value) && decimal_ != header_.dialect.separator &&
-                          cursor.pass_field(static_cast<size_t>(end - text.data()));
+    const bool is_plain =
+        error == std::errc{} && fits_float(value) && cursor.pass_field(static_cast<size_t>(end - text.data()));
     return is_plain ? static_cast<float>(value) : parse_unusual_number(cursor, field);
 }
 

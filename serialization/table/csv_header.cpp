@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <tuple>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace lamina {
@@ -24,8 +25,9 @@ bool is_word(const std::string& cell) { return !cell.empty() && !number_in(cell,
 
 class HeaderSearch {
 public:
-    HeaderSearch(std::string_view text, const std::vector<std::string>& expected)
-        : text_(text), expected_(expected.begin(), expected.end()) {}
+    HeaderSearch(std::string_view text, const std::vector<std::string>& expected) : text_(text) {
+        for (const std::string& name : expected) expected_.insert(loose_name(name));
+    }
 
     void try_dialect(CsvDialect dialect) {
         CsvCursor cursor(text_, dialect);
@@ -71,7 +73,7 @@ private:
     }
 
     void offer(const CsvHeader& candidate, bool fits_next_row) {
-        const auto is_expected = [&](const std::string& name) { return expected_.contains(name); };
+        const auto is_expected = [&](const std::string& name) { return expected_.contains(loose_name(name)); };
         const Score score{std::ranges::count_if(candidate.names, is_expected), fits_next_row,
                           fits_next_row && candidate.names.size() > 1, std::ranges::count_if(candidate.names, is_word)};
         if (best_ && score <= best_score_) return;
@@ -80,12 +82,25 @@ private:
     }
 
     std::string_view text_;
-    std::unordered_set<std::string_view> expected_;
+    std::unordered_set<std::string> expected_;
     std::optional<CsvHeader> best_;
     Score best_score_{};
     std::string fault_;
     Index fault_line_ = 0;
 };
+
+/// Gives each expected name that is absent to the one column, if there is just one, that spells it another way.
+void respell(std::vector<std::string>& names, const std::vector<std::string>& expected) {
+    const std::unordered_set<std::string> is_expected(expected.begin(), expected.end());
+    std::unordered_set<std::string> present(names.begin(), names.end());
+    std::unordered_multimap<std::string, std::string*> unclaimed;
+    for (std::string& name : names)
+        if (!name.empty() && !is_expected.contains(name)) unclaimed.emplace(loose_name(name), &name);
+    for (const std::string& name : expected) {
+        const std::string loose = loose_name(name);
+        if (present.insert(name).second && unclaimed.count(loose) == 1) *unclaimed.extract(loose).mapped() = name;
+    }
+}
 
 }  // namespace
 
@@ -94,7 +109,9 @@ CsvHeader find_header(std::string_view start, const std::vector<std::string>& ex
     HeaderSearch search(start, expected);
     const char line_end = line_end_of(start);
     for (const char separator : separators) search.try_dialect({separator, line_end});
-    return search.result();
+    CsvHeader header = search.result();
+    respell(header.names, expected);
+    return header;
 }
 
 }  // namespace lamina

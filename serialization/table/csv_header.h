@@ -15,7 +15,8 @@ struct CsvHeader {
 };
 
 /// Finds the separator and the header in the start of a file, below any title. The names that are `expected` there
-/// are the best evidence, and after them the most words above a row of as many fields.
+/// are the best evidence, and after them the most words above a row of as many fields. The header spells those names
+/// as they are expected.
 CsvHeader find_header(std::string_view start, const std::vector<std::string>& expected);
 
 }  // namespace lamina

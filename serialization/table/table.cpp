@@ -11,7 +11,8 @@ namespace lamina {
 
 Table::Block::Block(Index capacity, size_t width) : width_(width) {
     const size_t bytes = std::max<size_t>(static_cast<size_t>(capacity) * width, 1) * sizeof(float);
-    void* const pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* const pages =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (pages == MAP_FAILED) fail("out of memory: the table does not fit; use fewer rows or columns");
     cells_ = {static_cast<float*>(pages), [bytes](float* cells) { std::ignore = ::munmap(cells, bytes); }};
 }

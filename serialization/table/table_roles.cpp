@@ -53,12 +53,14 @@ public:
 
     RoledTable read(ByteReader bytes) && {
         Names expected = names_of(encoding_.inputs);
-        expected.insert(expected.end(), options_.target.begin(), options_.target.end());
+        for (const Names& named : {options_.target, options_.ignore, options_.categorical})
+            expected.insert(expected.end(), named.begin(), named.end());
         CsvFile file(std::move(bytes), expected);
         check_encoding(file.header());
         const CsvRequest request = request_for(file);
         Table table = std::move(file).read(request);
         if (table.rows() == 0) fail("there are no rows below the header");
+        check_for_totals(table);
 
         if (!keeps_targets_) choose_targets(table);
         if (encoding_.window > 0) check_time_order(table);
@@ -202,14 +204,15 @@ private:
             warn("is empty, so it is left out");
             return false;
         }
+        // A forecast is of times that training never saw.
+        if (encoding_.window > 0 && (holds_dates(table, column) || counts_rows(table, column))) return false;
         if (!table.columns[column].is_text) {
             // In a file that is sorted by its target, such a column would give the answer away.
             if (identifies_rows(table, column)) {
                 warn("numbers the rows, so it is left out; rename it if it is a measurement");
                 return false;
             }
-            if (encoding_.window == 0 && counts_rows(table, column))
-                warn("counts the rows; unless their order matters, add it to --ignore");
+            if (counts_rows(table, column)) warn("counts the rows; unless their order matters, add it to --ignore");
             return true;
         }
         if (!names_rows(table, column) || holds(options_.categorical, name)) return true;

@@ -3,6 +3,7 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/serialization/table/cell.h>
 #include <lamina/serialization/table/csv_file.h>
+#include <lamina/serialization/table/short_number.h>
 
 #include "support/property.h"
 
@@ -60,6 +61,7 @@ TEST_CASE("A table as people save it gives the clean file's cells") {
         "size, town , price\n +1.5 , \"Ely\" ,\"$1,200\"\n - ,Rye,(3)\n",
         "\nsize,town,price\n\n1.5,Ely,1200\n,,\n  \n,Rye,-3\n\n\n",
         "Houses, sold in \"2024\nsize;town;price\n1,5;Ely;1 200 €\n;Rye;\u22123\n",
+        "SIZE,Town,_Price\u00A0\n1.5,Ely\u00A0,1200\n,Rye,-3\n",
         "Houses,,\nAll towns,,\n,,\nsize,town,price\n1.5,Ely,1200\n,Rye,-3\n",
         "sep=;\nsize;town;price;\n150%;Ely;1200;\n;Rye;-3;\n",
         ",price,remark,town,size\n0,1200,\"a,\nb\",Ely,1.5\n1,-3,5\" nails,Rye,\n");
@@ -77,7 +79,7 @@ TEST_CASE("A faulty or ambiguous table is refused with the line and the cause") 
     const auto [text, message] = GENERATE(table<std::string, std::string>({
         {"", "the file is empty"},
         {"1,2\n3,4\n", "line 1: there is no column 'a'; the table needs a header"},
-        {"a,B\n1,2\n", "line 1: unknown column 'b'; did you mean 'B'?"},
+        {"a,B,b_\n1,2,3\n", "line 1: unknown column 'b'; did you mean 'B'?"},
         {"a,b,a\n1,2,3\n", "line 1: 2 columns are named 'a'"},
         {"a,b\n1,2\n\n3\n", "line 4: the row has 1 field, but the header on line 1 has 2"},
         {"a,b\n1,2\n3,4,5\n", "line 3: the row has 3 fields"},
@@ -111,6 +113,20 @@ TEST_CASE("Only three digits make a group of thousands") {
     CHECK(number_in("1'234", '.') == 1234);
     for (const char* text : {"1,5", "0,123", "1234,567", "1,2345", "1 2", "--1", "1e", "0x10", "$", "2024-01-31"})
         CHECK(number_in(text, '.') == std::nullopt);
+}
+
+TEST_CASE("The quick parser of short numbers agrees with the general one") {
+    check_property([] {
+        std::string text = draw(0, 1) == 0 ? "-" : "";
+        for (Index digit = draw(0, 17); digit > 0; --digit) text += static_cast<char>('0' + draw(0, 9));
+        for (Index stray = draw(0, 2); stray > 0; --stray)
+            text.insert(static_cast<size_t>(draw(0, std::ssize(text))), 1, draw(0, 5) == 0 ? '-' : '.');
+        const auto [value, length] = short_number_in(text + ",12.345,-6.789,10", '.');
+        if (length > 0) RC_ASSERT(number_in(text.substr(0, length), '.') == value);
+#ifdef __SSE4_1__
+        if (text.size() <= 15 && number_in(text, '.')) RC_ASSERT(length == text.size());
+#endif
+    });
 }
 
 TEST_CASE("Large numbers that lie close together keep their last digits") {

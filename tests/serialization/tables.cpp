@@ -162,7 +162,11 @@ TEST_CASE("A table that cannot be learnt from is refused with the remedy") {
         {"x,y\n1,caf\xE9\n2,tea\n", {.target = "y"}, "line 2: the text is not in UTF-8"},
         {"x,y\n1,2\n", {.target = "y", .horizon = 2}, "a horizon needs a window"},
         {"y\n1\n2\n", {.target = "y", .window = 2}, "a sample takes 3 rows, and there are only 2"},
-        {"day,y\n2024-01-02,1\n2024-01-01,2\n", {.target = "y", .window = 1}, "line 3: 2024-01-01"},
+        {"day,y\n2024-01-02,1\n2024-01-01,2\n", {.target = "y", .window = 1}, "line 3: '2024-01-01'"},
+        {"day,y\n1/2/2024,1\n12/31/2023,2\n", {.target = "y", .window = 1}, "line 3: '12/31/2023'"},
+        {table_of("x,y", 30, [](int) { return std::string("a,2"); }) + "Total,60\n",
+         {.target = "y"},
+         "line 32: the last row holds the total"},
     }));
     CHECK_THROWS_WITH(Fitted(text, options), mentions("t.csv: ") && mentions(message));
 }
@@ -229,6 +233,11 @@ TEST_CASE("A time series becomes windows, each with the rows after it as targets
     CHECK(to_string(fitted.data.inputs[0].values.shape) == "[2, 2, 1]");
     CHECK(fitted.data.inputs[0].values.to_vector<float>() == Values{-1, 1, 1, -1});
     CHECK(fitted.data.targets.to_vector<float>() == Values{-1, 1, 1, 10});
+}
+
+TEST_CASE("A series may write its days or its months first, and they are no input") {
+    const std::string text = GENERATE("day,y\n31.01.2024,1\n01.02.2024,2\n", "day,y\n1/31/2024,1\n2/1/2024 9:30,2\n");
+    CHECK(to_string(Fitted(text, {.target = "y", .window = 1}).data.inputs[0].values.shape) == "[1, 1, 1]");
 }
 
 TEST_CASE("A forecast goes on beyond the last row", "[device]") {
