@@ -16,7 +16,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_compile_options(-march=x86-64-v3)
 endif()
 if(LAMINA_SANITIZE)
-    add_compile_options(-fsanitize=${LAMINA_SANITIZE} -fno-omit-frame-pointer)
+    add_compile_options(-fsanitize=${LAMINA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${LAMINA_SANITIZE})
 endif()
 

@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source tools/setup/build.sh
 
-packages=("${build_packages[@]}" "libcatch2-dev|catch2" librapidcheck-dev)
+packages=("${build_packages[@]}" "${test_packages[@]}")
 # Numbers must be read and written alike where the decimal mark is a comma.
 locale -a | grep -ix 'de_DE.utf-\?8' >/dev/null || packages+=(locales-all)
 require_packages "${packages[@]}"

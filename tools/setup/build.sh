@@ -10,6 +10,9 @@ build_packages=(
     libfast-float-dev
 )
 
+# shellcheck disable=SC2034
+test_packages=("libcatch2-dev|catch2" librapidcheck-dev)
+
 # configure PRESET [CMAKE OPTION...]
 configure() {
     # Unlike -G, the variable yields to the generator of an existing build folder, and later runs need not repeat it.

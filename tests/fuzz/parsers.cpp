@@ -1,0 +1,129 @@
+#include "parsers.h"
+
+#include <lamina/framework/core/error.h>
+#include <lamina/framework/core/parallel.h>
+#include <lamina/framework/training/feed.h>
+#include <lamina/serialization/idx.h>
+#include <lamina/serialization/json_text.h>
+#include <lamina/serialization/npy.h>
+#include <lamina/serialization/predictions.h>
+#include <lamina/serialization/safetensors.h>
+#include <lamina/serialization/table/csv_file.h>
+#include <lamina/serialization/table/table_source.h>
+
+#include "support/temporary_folder.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+#include <map>
+
+namespace lamina::test {
+namespace {
+
+constexpr Execution on_cpu{.device = Device::Cpu, .threads = 1};
+
+Path file_of(std::string_view bytes) {
+    static const TemporaryFolder folder;
+    return folder.write("input", bytes);
+}
+
+void require(bool condition, const char* expectation) {
+    if (!condition) throw std::logic_error(expectation);
+}
+
+/// For steps that must not refuse what earlier ones accepted.
+template <class Step>
+auto must(const Step& step) {
+    try {
+        return step();
+    } catch (const Error& error) {
+        throw std::logic_error(error.what());
+    }
+}
+
+void read_in_small_chunks(std::string_view text) {
+    const CsvRequest request{.columns = {{"y"}}};
+    const Table whole = CsvFile(ByteReader::over(text), {"y"}).read(request);
+    const Table cut = must([&] { return CsvFile(ByteReader::over(text), {"y"}).read(request, 16); });
+    require(cut.rows() == whole.rows() && cut.columns[0].categories == whole.columns[0].categories, "the same rows");
+    for (Index row = 0; row < whole.rows(); ++row)
+        require(std::memcmp(cut.row(row), whole.row(row), sizeof(float)) == 0 && cut.line(row) == whole.line(row),
+                "the same cells");
+}
+
+/// The target is y. The first line holds the options, as a description's "data" block has them.
+void parse_table(std::string_view bytes) {
+    const std::string_view first_line = bytes.substr(0, bytes.find('\n'));
+    TableOptions options;
+    if (first_line.starts_with('{')) {
+        const Json block = parse_JSON(first_line);
+        options = options.over(&block);
+        bytes.remove_prefix(first_line.size());
+    }
+    if (options.target.empty()) options.target = "y";
+    read_in_small_chunks(bytes);
+
+    const auto table = open_table(ByteReader::over(bytes), "table", {}, {.warn = nullptr, .table = options});
+    Blueprint blueprint;
+    must([&] { complete(blueprint, *table); });
+    Model model = fit_model(blueprint, *table, in_order(divide_up(table->size(), 2)), on_cpu);
+    std::optional<TableEncoding>& encoding = model.preprocessing.value().table;
+    encoding = must([&] { return TableEncoding::from_JSON(parse_JSON(print_JSON(encoding.value().to_JSON()))); });
+    std::ignore = table->sample_classes();
+    std::ignore = table->take_dataset(model);
+    std::ignore = open_table(ByteReader::over(bytes), "table", Blueprint::of(model),
+                             {.targets = Targets::Ignored, .warn = nullptr})
+                      ->dataset(model);
+}
+
+void parse_description(std::string_view bytes) {
+    const Model model = Blueprint::from_JSON(parse_JSON(bytes)).build(on_cpu);
+    const Json written = Blueprint::of(model).to_JSON();
+    std::ignore = must([&] { return Blueprint::from_JSON(parse_JSON(print_for_editing(written))); });
+}
+
+/// What a trained model says of its table, for a network that suits it.
+void parse_preprocessing(std::string_view bytes) {
+    Blueprint blueprint = Blueprint::from_JSON(parse_JSON(
+        R"({"inputs": {"x": "auto"}, "layers": [{"type": "flatten"}, {"type": "dense", "units": "auto"}]})"));
+    blueprint.preprocessing = Preprocessing::from_JSON(parse_JSON(bytes), "x");
+    if (!blueprint.preprocessing->table) return;
+    const TableEncoding& encoding = *blueprint.preprocessing->table;
+    const Model model =
+        blueprint.build(on_cpu, {.inputs = {encoding.input_shape()}, .outputs = encoding.output_width(0)});
+    const auto table = open_table(ByteReader::over("a,b,y\n1,red,0\n,blue,1\n3,,1\n4,red,0\n"), "table",
+                                  Blueprint::of(model), {.warn = nullptr});
+    const Dataset data = table->dataset(model);
+    const Tensor outputs = Tensor::zeros(model.network.output_shape().batched(data.size()));
+    std::ignore = in_target_units(model, outputs);
+    write_predictions("/dev/null", model, outputs, table.get());
+}
+
+void parse_npy(std::string_view bytes) {
+    ByteReader reader = ByteReader::over(bytes);
+    std::ignore = read_npy(reader);
+}
+
+void parse_idx(std::string_view bytes) { std::ignore = read_idx(file_of(bytes)); }
+void parse_safetensors(std::string_view bytes) { std::ignore = read_safetensors(file_of(bytes)); }
+
+}  // namespace
+
+bool is_accepted(const std::string& parser, std::string_view bytes) {
+    static const std::map<std::string, void (*)(std::string_view)> parsers{{"description", parse_description},
+                                                                           {"idx", parse_idx},
+                                                                           {"npy", parse_npy},
+                                                                           {"preprocessing", parse_preprocessing},
+                                                                           {"safetensors", parse_safetensors},
+                                                                           {"table", parse_table}};
+    const ThreadCount one_thread(1);
+    try {
+        parsers.at(parser)(bytes);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+}  // namespace lamina::test
