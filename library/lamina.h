@@ -31,5 +31,8 @@
 #include <lamina/serialization/npz.h>
 #include <lamina/serialization/picture_file.h>
 #include <lamina/serialization/predictions.h>
+#include <lamina/serialization/report/report.h>
+#include <lamina/serialization/runs/fine_tuning.h>
+#include <lamina/serialization/runs/run_log.h>
 #include <lamina/serialization/safetensors.h>
 #include <lamina/serialization/table/table_source.h>

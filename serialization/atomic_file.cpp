@@ -37,12 +37,20 @@ private:
     int number_;
 };
 
-/// A new file in `folder` that disappears unless it is renamed.
+Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+/// What the names of a file's drafts start with. It is short, since the file's own may be as long as a name can be.
+std::string draft_prefix(const Path& destination) {
+    return fmt::format(".lamina-{:016x}-", std::hash<std::string>{}(destination.filename().string()));
+}
+
+/// A new file beside `destination` that disappears unless it is renamed.
 class Draft {
 public:
-    explicit Draft(const Path& folder)
-        : path_(folder / fmt::format(".lamina-{}-{:08x}.tmp", ::getpid(), std::random_device{}())),
-          file_(path_, O_WRONLY | O_CREAT | O_EXCL, "create a file in " + folder.string()) {}
+    explicit Draft(const Path& destination)
+        : path_(folder_of(destination) /
+                fmt::format("{}{:08x}.tmp", draft_prefix(destination), std::random_device{}())),
+          file_(path_, O_WRONLY | O_CREAT | O_EXCL, "create a file in " + folder_of(destination).string()) {}
     ~Draft() {
         if (!renamed_) ::unlink(path_.c_str());
     }
@@ -69,8 +77,6 @@ private:
     Descriptor file_;
     bool renamed_ = false;
 };
-
-Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 /// A rename survives a power cut only once its folder is flushed.
 void flush_folder(const Path& path) {
@@ -135,7 +141,7 @@ void write_atomically(const Path& path, const std::function<void(const ByteWrite
             return;
         }
         const Path destination = follow_links(path);
-        Draft draft(folder_of(destination));
+        Draft draft(destination);
         draft.copy_permissions(destination);
         contents(draft.writer());
         draft.rename_to(destination);
@@ -146,8 +152,16 @@ void write_atomically(const Path& path, const std::function<void(const ByteWrite
 void check_writable(const Path& path) {
     within(path.string(), [&] {
         check_replaceable(path);
-        if (!is_stream(path)) Draft(folder_of(follow_links(path))).writer().write("A full disk refuses even this.");
+        if (!is_stream(path)) Draft(follow_links(path)).writer().write("A full disk refuses even this.");
     });
+}
+
+void remove_drafts_of(const Path& path) {
+    const Path destination = follow_links(path);
+    const std::string prefix = draft_prefix(destination);
+    std::error_code ignored;  // What cannot be listed or removed does no harm.
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_of(destination), ignored))
+        if (entry.path().filename().string().starts_with(prefix)) fs::remove(entry.path(), ignored);
 }
 
 bool is_stream(const Path& path) {

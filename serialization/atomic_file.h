@@ -31,6 +31,9 @@ void write_atomically(const Path& path, const std::function<void(const ByteWrite
 /// Throws what `write_atomically` would throw on starting, so that no work is done for a file that cannot be kept.
 void check_writable(const Path& path);
 
+/// Removes what processes that were killed while they wrote `path` left beside it.
+void remove_drafts_of(const Path& path);
+
 /// Whether `path` is a device, a pipe or an open descriptor such as /dev/stdout, none of which may be replaced.
 bool is_stream(const Path& path);
 

@@ -23,6 +23,7 @@ struct Blueprint {
     struct Weights {
         std::string file;
         NamedTensors tensors;
+        std::vector<std::string> classes{};  ///< Those that they were trained on, if the file names them.
     };
 
     std::string origin{};                       ///< For error messages.

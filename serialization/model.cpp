@@ -52,14 +52,15 @@ bool is_trained_model(const Metadata& metadata) {
 void adopt_weights(const Path& path, Safetensors file, Blueprint& blueprint) {
     // PyTorch's batch norm counts its batches, for an option that Lamina does not have.
     std::erase_if(file.tensors, [](const NamedTensor& named) { return named.name.ends_with(".num_batches_tracked"); });
-    blueprint.weights = {.file = path.string(), .tensors = std::move(file.tensors)};
+    auto& weights = blueprint.weights.emplace(Blueprint::Weights{path.string(), std::move(file.tensors)});
     within(path.string(), [&] {
         if (!is_trained_model(file.metadata)) return;
         blueprint.preprocessing = read_key(file.metadata, preprocessing_key, [&](const Json& json) {
             return Preprocessing::from_JSON(json, blueprint.input_names());
         });
-        if (blueprint.classes.empty() && !blueprint.leaves_outputs_open() && file.metadata.contains(classes_key))
-            blueprint.classes = read_key(file.metadata, classes_key, read_classes);
+        if (!file.metadata.contains(classes_key)) return;
+        weights.classes = read_key(file.metadata, classes_key, read_classes);
+        if (blueprint.classes.empty() && !blueprint.leaves_outputs_open()) blueprint.classes = weights.classes;
     });
 }
 

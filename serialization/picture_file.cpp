@@ -11,25 +11,6 @@
 namespace lamina {
 namespace {
 
-std::string encode_png(const Picture& picture) {
-    constexpr Index longest_side = PNG_USER_WIDTH_MAX;
-    if (std::max(picture.width, picture.height) > longest_side)
-        fail("a PNG file takes at most {} pixels a side, not {} by {}", longest_side, picture.width, picture.height);
-
-    png_image image{};
-    image.version = PNG_IMAGE_VERSION;
-    image.width = static_cast<png_uint_32>(picture.width);
-    image.height = static_cast<png_uint_32>(picture.height);
-    image.format = picture.channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
-
-    std::string bytes(PNG_IMAGE_PNG_SIZE_MAX(image), '\0');
-    png_alloc_size_t size = bytes.size();
-    if (png_image_write_to_memory(&image, bytes.data(), &size, 0, picture.pixels.data(), 0, nullptr) == 0)
-        fail("cannot encode the picture as PNG: {}", std::data(image.message));
-    bytes.resize(size);
-    return bytes;
-}
-
 /// libjpeg reports an error by a call that must not return, and exceptions may not cross its C code: hence longjmp.
 class JpegEncoder {
 public:
@@ -92,6 +73,26 @@ private:
 };
 
 }  // namespace
+
+std::string encode_png(const Picture& picture) {
+    picture.check();
+    constexpr Index longest_side = PNG_USER_WIDTH_MAX;
+    if (std::max(picture.width, picture.height) > longest_side)
+        fail("a PNG file takes at most {} pixels a side, not {} by {}", longest_side, picture.width, picture.height);
+
+    png_image image{};
+    image.version = PNG_IMAGE_VERSION;
+    image.width = static_cast<png_uint_32>(picture.width);
+    image.height = static_cast<png_uint_32>(picture.height);
+    image.format = picture.channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
+
+    std::string bytes(PNG_IMAGE_PNG_SIZE_MAX(image), '\0');
+    png_alloc_size_t size = bytes.size();
+    if (png_image_write_to_memory(&image, bytes.data(), &size, 0, picture.pixels.data(), 0, nullptr) == 0)
+        fail("cannot encode the picture as PNG: {}", std::data(image.message));
+    bytes.resize(size);
+    return bytes;
+}
 
 bool is_picture_path(const Path& path) {
     const std::string extension = extension_of(path);

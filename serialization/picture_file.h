@@ -8,6 +8,9 @@ namespace lamina {
 /// Whether the name ends in .png, .jpg or .jpeg.
 bool is_picture_path(const Path& path);
 
+/// The bytes of a PNG file.
+std::string encode_png(const Picture& picture);
+
 /// Writes a PNG file or a JPEG file of quality 75, as the name says, atomically.
 void write_picture(const Path& path, const Picture& picture);
 

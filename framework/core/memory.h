@@ -7,4 +7,7 @@ namespace lamina {
 /// The bytes of the machine's memory or, in a container, of its limit.
 Index usable_memory();
 
+/// How many more bytes this process can use now without being killed.
+Index free_memory();
+
 }  // namespace lamina

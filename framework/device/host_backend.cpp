@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/memory.h>
 #include <lamina/framework/core/stopwatch.h>
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/device/host_backend.h>
@@ -7,7 +8,6 @@
 #include <lamina/framework/tensor/strided/host_engine.h>
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -56,13 +56,16 @@ public:
     }
 
     [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
-        // Linux promises memory that it does not have, and kills the process that comes to use it.
-        static const Index installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
         constexpr Index huge_page = Index{2} << 20;
+        constexpr Index worth_asking = Index{64} << 20;
         const Index alignment = bytes >= 2 * huge_page ? huge_page : Tensor::alignment;
-        const bool exceeds = installed > 0 && bytes > installed;
-        void* memory = exceeds ? nullptr : std::aligned_alloc(alignment, round_up(bytes, alignment));
-        if (!memory) fail("out of memory: could not allocate {} MiB; try a smaller batch or network", bytes >> 20);
+
+        // Linux promises memory that it does not have, and kills the process that comes to use it.
+        if (bytes >= worth_asking && bytes > free_memory())
+            fail("out of memory: {} MiB more are needed and {} MiB are free; try a smaller batch or network",
+                 bytes >> 20, free_memory() >> 20);
+        void* memory = std::aligned_alloc(alignment, round_up(bytes, alignment));
+        if (!memory) fail("out of memory: {} MiB more are needed; try a smaller batch or network", bytes >> 20);
 #ifdef MADV_HUGEPAGE
         // Only a hint, which the kernel may decline.
         if (alignment == huge_page) std::ignore = madvise(memory, bytes, MADV_HUGEPAGE);

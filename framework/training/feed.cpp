@@ -2,6 +2,7 @@
 #include <lamina/framework/core/random.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/device/gather.h>
+#include <lamina/framework/training/batch_advice.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/framework/training/sample_stream.h>
@@ -57,9 +58,13 @@ std::vector<std::int32_t> in_order(Index count) {
 }
 
 void shuffle(std::span<std::int32_t> order, std::uint64_t seed) {
-    const RandomSequence sequence(seed);
-    for (size_t left = order.size(); left > 1; --left)
-        std::swap(order[left - 1], order[sequence.branch(left).key() % left]);
+    const std::uint64_t key = RandomSequence(seed).key();
+    for (size_t left = order.size(); left > 1; --left) {
+        // The top of a 96-bit product, which takes far less time than a remainder.
+        const std::uint64_t bits = RandomSequence(key + left * 0x9e3779b97f4a7c15ULL).key();
+        const std::uint64_t chosen = ((bits >> 32U) * left + ((bits & 0xffffffffU) * left >> 32U)) >> 32U;
+        std::swap(order[left - 1], order[chosen]);
+    }
 }
 
 Feed::Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job)
@@ -82,9 +87,13 @@ Feed::~Feed() { forward_.forget(this); }
 Plan& Feed::activate(Index batch_size) {
     PlanRequest request = job_;
     request.batch_size = batch_size;
-    Plan& batch_plan = forward_.plan(request);
-    forward_.activate(batch_plan);
-    return batch_plan;
+    try {
+        Plan& batch_plan = forward_.plan(request);
+        forward_.activate(batch_plan);
+        return batch_plan;
+    } catch (const Error& error) {
+        fail_with_batch_advice(forward_, request, error);
+    }
 }
 
 void Feed::prepare() {

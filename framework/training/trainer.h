@@ -2,6 +2,7 @@
 
 #include <lamina/framework/core/definition.h>
 #include <lamina/framework/training/dataset.h>
+#include <lamina/framework/training/split.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
 #include <cstdint>
@@ -17,9 +18,10 @@ struct TrainingOptions {
     OptimizerDefinition optimizer;
     Index batch_size = 32;
     Index epochs = 10;
-    double validation_split = 0;  ///< The share of the samples, drawn by the seed, that is held out.
+    double validation_split = 0;  ///< The share of the samples, drawn by the seed from each class, that is held out.
+    Index patience = 0;           ///< Ends the run after so many epochs without a better validation loss; 0 for never.
     bool shuffle = true;
-    Index seed = 0;  ///< Fixes the split, the order of samples and dropout.
+    Index seed = 0;  ///< Fixes the split, the order of samples, augmentation and dropout.
 
     // As in Objective.
     Regularization regularization{};
@@ -41,23 +43,54 @@ struct TrainingOptions {
 
 /// Where an epoch stands.
 struct Progress {
-    Index epoch = 0;    ///< From 1.
-    Index epochs = 0;   ///< In the whole run.
-    Index samples = 0;  ///< In the whole epoch; `training.samples` of them are done.
-    double seconds = 0;
-    Metrics training;
-    std::optional<Metrics> validation{};  ///< At the end of an epoch, if there is validation data.
+    Index epoch = 0;     ///< From 1.
+    Index epochs = 0;    ///< In the whole run.
+    Index samples = 0;   ///< In the whole epoch; `training.samples` of them are done.
+    double seconds = 0;  ///< Without validation.
+    Metrics training{};
+
+    // At the end of an epoch.
+    std::optional<Metrics> validation{};
+    double learning_rate = 0;
+
+    [[nodiscard]] double samples_per_second() const;
+};
+
+struct History {
+    enum class End : std::uint8_t { LastEpoch, OutOfPatience, Stopped };
+
+    std::vector<Progress> epochs;  ///< If the run was stopped, the last may be incomplete.
+    Index kept_epoch = 0;          ///< The one whose weights the network now has, from 1.
+    double seconds = 0;            ///< From the first step on, with validation and checkpoints.
+    End end = End::LastEpoch;
+
+    /// The training samples of all epochs, over `seconds`.
+    [[nodiscard]] double samples_per_second() const;
+};
+
+/// All that a run needs to go on from between two steps, in host memory.
+struct RunState {
+    History history;  ///< Of the complete epochs. The kept one is the best so far, or 0.
+    Index batches = 0;
+    double seconds_in_epoch = 0;
+    std::vector<Tensor> weights{};
+    std::vector<Tensor> best_weights{};
+    std::vector<Tensor> workspace{};  ///< The optimizer's state, the random counter and the epoch's metrics.
 };
 
 struct Callbacks {
     /// About ten times a second. Steps in between do not wait for the host.
     std::function<void(const Progress&)> on_progress{};
     std::function<void(const Progress&)> on_epoch{};
-};
 
-struct History {
-    std::vector<Progress> epochs;
-    Index kept_epoch = 0;  ///< The one whose weights the network now has, from 1.
+    /// Asked as often as `on_progress` is called.
+    std::function<bool()> should_stop{};
+
+    /// From time to time, and when the run ends or is stopped. The weights are finite.
+    std::function<void(const RunState&)> on_state{};
+
+    /// Between those calls. By default two seconds, or as many more as keep them to 1% of the time.
+    std::optional<double> seconds_between_states{};
 };
 
 /// The training loop. The optimizer's state carries over from one `fit` to the next.
@@ -66,23 +99,30 @@ public:
     Trainer(Network& network, TrainingOptions options);
 
     /// With validation, leaves the network with the weights of the epoch of least validation loss; without, with those
-    /// after the last step. Checks the data before the first step, and throws if the loss stops being finite.
+    /// after the last step. Checks the data before the first step. If the loss or a weight stops being finite, throws
+    /// an error that names the step and the layer.
     History fit(const Dataset& data, const Callbacks& callbacks = {});
     History fit(const Dataset& data, const Dataset& validation, const Callbacks& callbacks = {});
+    History fit(const Dataset& data, const Split& split, const Callbacks& callbacks = {});
+
+    /// Makes the next `fit` go on from there. Its data and options must be those of that run, but for more epochs.
+    void resume_from(RunState state) { resumed_ = std::move(state); }
 
     // For callbacks to steer the run.
     void stop() { stopping_ = true; }
-    void set_learning_rate(double rate) { backward_.set_learning_rate(rate); }
+    void set_learning_rate(double rate);
 
 private:
-    class Run;
+    friend class TrainingRun;
 
     Network& network_;
     TrainingOptions options_;
     ForwardPropagation forward_;
     BackPropagation backward_;
-    Index epochs_done_ = 0;
+    std::optional<RunState> resumed_;
+    Index epochs_done_ = 0;  // In earlier calls of `fit`.
     bool stopping_ = false;
+    bool is_steered_ = false;  // Since the last state, from which steps then cannot be repeated.
 };
 
 }  // namespace lamina

@@ -10,6 +10,7 @@ void run_fields(Fields& fields, TrainingOptions& options) {
     fields.optional("batch_size", options.batch_size, positive_count);
     fields.optional("epochs", options.epochs, positive_count);
     fields.optional("validation_split", options.validation_split, proper_fraction);
+    fields.optional("patience", options.patience, {.low = 0, .high = max_elements});
     fields.optional("shuffle", options.shuffle);
     fields.optional("seed", options.seed, non_negative);
     fields.optional("gradient_retention", options.gradient_retention, fraction);
@@ -64,6 +65,7 @@ Json TrainingOptions::to_JSON() const {
     TrainingOptions options = *this;
     run_fields(fields, options);
     if (gradient_retention == 0) json.erase("gradient_retention");
+    if (patience == 0) json.erase("patience");
     if (accumulation == 1) json.erase("accumulation");
     if (regularization != Regularization{}) write_block(json, "regularization", regularization);
     if (loss_scaling) write_block(json, "loss_scaling", *loss_scaling);

@@ -2,115 +2,15 @@
 
 #include <lamina/framework/training/inference.h>
 #include <lamina/serialization/data_file.h>
-#include <lamina/serialization/npy.h>
-#include <lamina/serialization/safetensors.h>
 
-#include "support/catch.h"
-#include "support/device.h"
-#include "support/temporary_folder.h"
+#include "project.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <nlohmann/json.hpp>
-#include <spawn.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
 #include <set>
 
 namespace lamina::test {
-namespace {
-
-constexpr Index samples = 90;
-
-constexpr const char* classifier = R"({
-  "inputs": {"image": [4, 4, 1]},
-  "layers": [{"type": "conv2d", "filters": 8, "kernel": 3, "activation": "relu"},
-             {"type": "flatten"},
-             {"type": "dense", "name": "head", "units": 3}],
-  "classes": ["top", "middle", "bottom"],
-  "training": {"loss": "cross_entropy", "optimizer": {"type": "adam", "learning_rate": 0.02}, "batch_size": 16}
-})";
-
-struct Outcome {
-    int status;
-    std::string out;
-    std::string err;
-};
-
-/// A folder with net.json, and with x.npy and y.npy: noisy images whose class is the row that is bright.
-class Project : public TemporaryFolder {
-public:
-    Project() {
-        const Tensor images = Tensor::random({samples, 4, 4}, 1, 0, 60, DataType::U8);
-        const Tensor labels = Tensor::zeros({samples}, DataType::I64);
-        for (Index sample = 0; sample < samples; ++sample) {
-            labels.values<std::int64_t>()[sample] = sample % 3;
-            std::ranges::fill(images.values<std::uint8_t>().subspan(sample * 16 + sample % 3 * 4, 4), 250);
-        }
-        write_npy(path() / "x.npy", images);
-        write_npy(path() / "y.npy", labels);
-        write("net.json", classifier);
-    }
-
-    /// Runs a shell command in the folder, where `lamina` is the program.
-    [[nodiscard]] Outcome shell(const std::string& command) const {
-        const TemporaryFolder logs;
-        std::string script = fmt::format(R"(lamina() {{ "{}" "$@"; }}; cd "{}" && ({}) >"{}" 2>"{}")", LAMINA_PROGRAM,
-                                         path().string(), command, (logs / "out").string(), (logs / "err").string());
-        std::string name = "sh";
-        std::string option = "-c";
-        const std::array<char*, 4> arguments{name.data(), option.data(), script.data(), nullptr};
-        pid_t child = 0;
-        int status = 0;
-        REQUIRE(::posix_spawnp(&child, "sh", nullptr, nullptr, arguments.data(), environ) == 0);
-        REQUIRE(::waitpid(child, &status, 0) == child);
-        REQUIRE(WIFEXITED(status));
-        return {WEXITSTATUS(status), logs.read("out"), logs.read("err")};
-    }
-
-    /// Runs the program on the tests' device, and requires success.
-    Outcome run(const std::string& arguments) const {  // NOLINT(*-use-nodiscard)
-        const Outcome outcome = shell(on_device(arguments));
-        INFO(arguments << '\n' << outcome.err);
-        REQUIRE(outcome.status == 0);
-        return outcome;
-    }
-
-    /// Checks for failure with one line that mentions all of `words`, and with no trace in the folder.
-    void check_refused(const std::string& arguments, const std::vector<std::string>& words) const {
-        const std::vector<std::string> before = names();
-        const Outcome outcome = shell(on_device(arguments));
-        INFO(arguments << '\n' << outcome.err);
-        CHECK((outcome.status == 1 || outcome.status == 2));
-        CHECK(outcome.out.empty());
-        CHECK(outcome.err.starts_with("Error: "));
-        CHECK(std::ranges::count(outcome.err, '\n') == 1);
-        for (const std::string& word : words) CHECK_THAT(outcome.err, mentions(word));
-        CHECK(names() == before);
-    }
-
-    static std::string on_device(const std::string& arguments) {
-        return fmt::format("lamina {} --device {} --precision fp32 --threads 1", arguments, to_string(device()));
-    }
-
-    [[nodiscard]] std::vector<double> values(const char* name) const {
-        return read_npy(path() / name).to_vector<double>();
-    }
-
-    /// The "training" block of a saved model.
-    [[nodiscard]] Json training(const char* name) const {
-        return Json::parse(read_safetensors(path() / name).metadata.at("lamina.description")).at("training");
-    }
-};
-
-std::string replaced(std::string text, const std::string& old, const std::string& replacement) {
-    return text.replace(text.find(old), old.size(), replacement);
-}
-
-}  // namespace
 
 TEST_CASE("One process trains, and others evaluate and predict", "[device]") {
     const Project project;
@@ -221,7 +121,8 @@ TEST_CASE("Options override the training block", "[device]") {
     const Project project;
     const Outcome outcome = project.run(
         "train net.json --data x.npy --out m.safetensors --epochs 2 --batch-size 7 "
-        "--learning-rate 0.125 --validation-split 0.25 --no-shuffle --seed 3");
+        "--learning-rate 0.125 --validation-split 0.25 --no-shuffle --seed 3 "
+        "--schedule cosine --warmup 0.5 --clip-norm 2 --accumulate 3 --patience 4");
     CHECK_THAT(outcome.out, mentions("validation loss"));
     const Json training = project.training("m.safetensors");
     CHECK(training.at("epochs").get<int>() == 2);
@@ -230,6 +131,9 @@ TEST_CASE("Options override the training block", "[device]") {
     CHECK(training.at("validation_split").get<double>() == 0.25);
     CHECK_FALSE(training.at("shuffle").get<bool>());
     CHECK(training.at("seed").get<int>() == 3);
+    const TrainingOptions options = TrainingOptions::from_JSON(training);
+    CHECK(options.schedule == RateSchedule{.type = RateSchedule::Type::Cosine, .warmup_epochs = 0.5});
+    CHECK((options.clipping.norm == 2 && options.accumulation == 3 && options.patience == 4));
 
     CHECK_THAT(project.run("train net.json --data x.npy --validation-data x.npy --epochs 1 --out m.safetensors").err,
                mentions("validation loss"));
@@ -393,7 +297,7 @@ TEST_CASE("Running out of memory is reported") {
         {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "batch_size": 90}})");
     const Outcome outcome = project.shell(Project::on_device("train huge.json --data x.npy --out m.safetensors"));
     CHECK(outcome.status == 1);
-    CHECK_THAT(outcome.err, mentions("Error: ") && mentions("out of memory"));
+    CHECK_THAT(outcome.err, mentions("Error: batches of 90: out of memory") && mentions("MiB more are needed"));
 }
 
 TEST_CASE("A terminal gets a progress bar that fits it") {
@@ -417,13 +321,13 @@ TEST_CASE("A terminal gets a progress bar that fits it") {
 TEST_CASE("A save that fails leaves the earlier model") {
     const Project project;
     const std::string train = "train net.json --data x.npy --epochs 1 --out m.safetensors";
-    project.run(train);
+    project.run(train + " --no-checkpoint");
     const std::string first = project.read("m.safetensors");
     const std::vector<std::string> names = project.names();
 
     const Outcome outcome = project.shell("ulimit -f 1; " + Project::on_device(train + " --seed 1"));
     CHECK(outcome.status == 1);
-    CHECK_THAT(outcome.err, mentions("Error: m.safetensors: cannot write"));
+    CHECK_THAT(outcome.err, mentions("without this checkpoint") && mentions("Error: m.safetensors: cannot write"));
     CHECK((project.read("m.safetensors") == first));
     CHECK(project.names() == names);
 }

@@ -4,6 +4,7 @@
 
 #include <lamina/framework/core/execution.h>
 #include <lamina/framework/core/index.h>
+#include <lamina/framework/training/rate_schedule.h>
 #include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_options.h>
 
@@ -32,16 +33,33 @@ struct TrainCommand {
     DataArguments data;
     DataArguments validation;
     std::string out;
+    std::string description;
+    std::string log;
+    std::string report;
+
     std::optional<Index> epochs;
     std::optional<double> learning_rate;
+    std::optional<RateSchedule::Type> schedule;
+    std::optional<double> warmup;
+    std::optional<double> clip_norm;
+    std::optional<Index> accumulation;
     std::optional<double> validation_split;
+    std::optional<Index> patience;
     std::optional<Index> seed;
     bool no_shuffle = false;
+
+    std::optional<Index> folds;
+    bool new_head = false;
+    bool head_only = false;
+    bool resume = false;
+    bool no_checkpoint = false;
+    std::optional<double> checkpoint_seconds;
 };
 
 struct EvaluateCommand {
     ModelArguments model;
     DataArguments data;
+    std::string report;
     bool json = false;
 };
 

@@ -1,46 +1,43 @@
-#include <lamina/framework/training/inference.h>
-#include <lamina/serialization/data_file.h>
+#include <lamina/serialization/atomic_file.h>
+#include <lamina/serialization/labels_file.h>
+#include <lamina/serialization/report/report.h>
 
 #include "commands.h"
 #include "format.h"
+#include "scores_display.h"
 #include "setup.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace lamina::program {
-namespace {
-
-template <class Figures>
-Json figures_of(const Figures& metrics) {
-    Json json{{"loss", metrics.loss}};
-    if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
-    if (metrics.r2) json["r2"] = *metrics.r2;
-    return json;
-}
-
-Json to_JSON(const Metrics& metrics) {
-    Json json = figures_of(metrics);
-    json["samples"] = metrics.samples;
-    for (const Metrics::Output& output : metrics.outputs) json["outputs"][output.name] = figures_of(output);
-    return json;
-}
-
-}  // namespace
 
 void run(const EvaluateCommand& command) {
-    Model model = open_trained_model(command.model);
-    const Losses loss = training_of(model, command.model).loss;
-    const Dataset data =
-        load_dataset(command.data.path, model, {.labels = command.data.labels, .targets = Targets::Required});
+    const Model model = open_trained_model(command.model);
+    std::ignore = training_of(model, command.model);
+    if (!command.report.empty()) {
+        refuse_to_overwrite(command.report, {command.model.path, command.model.weights, command.data.path,
+                                             command.data.labels, find_labels(command.data.path)});
+        check_writable(command.report);
+    }
+    const auto source = open_data(command.data.path, Blueprint::of(model), labelled(command.data));
+    const Dataset data = source->take_dataset(model);
 
     announce(model.network);
-    const Metrics metrics =
-        evaluate(model.network, loss, data, command.model.batch_size.value_or(inference_batch_size));
-    if (command.json)
-        fmt::print("{}\n", to_JSON(metrics).dump());
-    else
-        fmt::print("{}  on {}\n", format_metrics(metrics), counted(metrics.samples, "sample"));
+    const Assessment assessment = assess(model, data, {}, command.model.batch_size.value_or(inference_batch_size));
+    if (command.json) {
+        fmt::print("{}\n", assessment.to_JSON().dump());
+    } else {
+        fmt::print("{}  on {}\n", format_metrics(assessment.metrics), counted(data.size(), "sample"));
+        print_scores(assessment);
+    }
+    if (command.report.empty()) return;
+    write_report(command.report, {.title = Path(command.model.path).filename(),
+                                  .model = model,
+                                  .assessment = assessment,
+                                  .samples = "samples of " + command.data.path,
+                                  .data = &data,
+                                  .source = source.get()});
 }
 
 }  // namespace lamina::program

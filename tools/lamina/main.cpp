@@ -70,6 +70,8 @@ void add_execution(CLI::App& app, Execution& execution) {
     add_choice(app, "--kernels", execution.kernels, {{"auto", Kernels::Auto}, {"library", Kernels::Library}},
                "library: no fusion, and library kernels first")
         ->group(execution_group);
+    app.add_flag("--deterministic", execution.deterministic, "The same bits from every run on the GPU too")
+        ->group(execution_group);
     add_number<int>(app, "--threads", execution.threads, "CPU threads. Default: all cores")
         ->check(CLI::Range(1, max_threads))
         ->group(execution_group);
@@ -137,7 +139,8 @@ void add_images(CLI::App& app, ImageOptions& images) {
     add_number<Index>(app, "--image-size", images.size, "Resize to N by N. Default: to suit the pictures")
         ->check(CLI::Range(Index{1}, longest_picture_side))
         ->group(group);
-    app.add_flag("--flip,!--no-flip", images.flip, "Mirror half of the pictures in training")->group(group);
+    const auto set_flip = [&images](std::int64_t votes) { images.flip = votes > 0; };
+    app.add_flag_function("--flip,!--no-flip", set_flip, "Mirror half of the pictures in training")->group(group);
     add_number<double>(app, "--crop", images.crop, "Move the frame by up to this share in training")->group(group);
     app.add_flag("--stream", images.stream, "Decode in each epoch, to save memory")->group(group);
 }
@@ -150,16 +153,28 @@ void add_weights(CLI::App& app, ModelArguments& model) {
     add_file(app, "--weights", model.weights, "A safetensors state dict or a trained model");
 }
 
-void add_train(CLI::App& program) {
-    auto [app, train] = add_command<TrainCommand>(program, "train", "Train a model and save it");
-    add_data(app, train.data);
-    add_labels(app, train.data);
-    add_table(app, train.data.table);
-    add_images(app, train.data.images);
-    add_file(app, "--out", train.out, "Where to save the trained model. Required")->required();
-    add_weights(app, train.model);
+void add_report(CLI::App& app, std::string& path) {
+    add_file(app, "--report", path, "Write a report as one HTML page");
+}
+
+void add_learning(CLI::App& app, TrainCommand& train) {
+    app.option_defaults()->group("Learning");
+    using Type = RateSchedule::Type;
     add_number<Index>(app, "--epochs", train.epochs, "Passes over the data");
     add_number<double>(app, "--learning-rate", train.learning_rate, "The optimizer's learning rate");
+    add_choice(
+        app, "--schedule", train.schedule,
+        {{"constant", Type::Constant}, {"step", Type::Step}, {"cosine", Type::Cosine}, {"one_cycle", Type::OneCycle}},
+        "How that rate changes");
+    add_number<double>(app, "--warmup", train.warmup, "Epochs over which it first rises");
+    add_number<double>(app, "--clip-norm", train.clip_norm, "Scale longer gradients down to this norm");
+    add_number<Index>(app, "--accumulate", train.accumulation, "Batches that make one update");
+    app.add_flag("--no-shuffle", train.no_shuffle, "Train in the file's order");
+    add_number<Index>(app, "--seed", train.seed, "Fixes initial weights, split, order, augmentation and dropout");
+}
+
+void add_validation(CLI::App& app, TrainCommand& train) {
+    app.option_defaults()->group("Validation");
     CLI::Option* const split = add_number<double>(app, "--validation-split", train.validation_split,
                                                   "Hold out this share, and keep the best epoch");
     CLI::Option* const validation =
@@ -167,21 +182,53 @@ void add_train(CLI::App& program) {
             ->excludes(split);
     add_file(app, "--validation-labels", train.validation.labels, "Their targets, if not in or beside them")
         ->needs(validation);
-    app.add_flag("--no-shuffle", train.no_shuffle, "Train in the file's order");
-    add_number<Index>(app, "--seed", train.seed, "Fixes initial weights, split, order and dropout");
+    add_number<Index>(app, "--patience", train.patience, "Stop after this many epochs without a better one");
+    add_number<Index>(app, "--folds", train.folds, "Cross-validate first; --out is then optional")
+        ->check(CLI::Range(Index{2}, max_elements));
+}
+
+void add_checkpoints(CLI::App& app, TrainCommand& train) {
+    app.option_defaults()->group("Checkpoints");
+    CLI::Option* const resume = app.add_flag("--resume", train.resume, "Go on from the checkpoint beside --out");
+    CLI::Option* const interval = add_number<double>(app, "--checkpoint-every", train.checkpoint_seconds,
+                                                     "Seconds. Default: 2, or more for a large model")
+                                      ->check(CLI::Range(0.0, 1e9));
+    app.add_flag("--no-checkpoint", train.no_checkpoint, "Write none")->excludes(resume)->excludes(interval);
+}
+
+void add_train(CLI::App& program) {
+    auto [app, train] = add_command<TrainCommand>(program, "train", "Train a model and save it");
+    add_data(app, train.data);
+    add_labels(app, train.data);
+    add_table(app, train.data.table);
+    add_images(app, train.data.images);
+    app.get_option("MODEL")->required(false)->description(
+        "A JSON description or a trained model. Default: to suit the data");
+    add_file(app, "--out", train.out, "Where to save the trained model");
+    add_file(app, "--save-description", train.description, "Write the description, for editing");
+    add_file(app, "--log", train.log, "Write the run's progress as JSON lines");
+    add_report(app, train.report);
+    add_weights(app, train.model);
+    app.add_flag("--new-head", train.new_head, "Replace the last layer of the trained weights");
+    app.add_flag("--head-only", train.head_only, "Train that layer alone");
+    add_learning(app, train);
+    add_validation(app, train);
+    add_checkpoints(app, train);
     app.footer(R"(Options override the model's "training" block.
 
 Examples:
-  lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors
-  lamina train cnn.safetensors --data more.npz --epochs 2 --out tuned.safetensors)");
+  lamina train --data houses.csv --target price --out houses.safetensors --report houses.html
+  lamina train --data iris.csv --target species --folds 5
+  lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors --resume
+  lamina train --weights cnn.safetensors --data photos --out tuned.safetensors)");
 }
 
 void add_evaluate(CLI::App& program) {
-    auto [app, evaluate] =
-        add_command<EvaluateCommand>(program, "evaluate", "Measure a trained model's loss, and accuracy or r2");
+    auto [app, evaluate] = add_command<EvaluateCommand>(program, "evaluate", "Score a trained model's predictions");
     add_data(app, evaluate.data);
     add_labels(app, evaluate.data);
     add_weights(app, evaluate.model);
+    add_report(app, evaluate.report);
     app.add_flag("--json", evaluate.json, "Print one JSON object");
     app.footer(R"(Example:
   lamina evaluate cnn.safetensors --data t10k-images-idx3-ubyte.gz --json)");

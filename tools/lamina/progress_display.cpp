@@ -20,16 +20,12 @@ Index terminal_width() {
     return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-double samples_per_second(const Progress& progress) {
-    return progress.seconds > 0 ? static_cast<double>(progress.training.samples) / progress.seconds : 0;
-}
-
 std::string format_epoch(const Progress& progress) {
     return fmt::format("Epoch {:>{}}/{}", progress.epoch, std::to_string(progress.epochs).size(), progress.epochs);
 }
 
 std::string format_speed(const Progress& progress) {
-    const double speed = samples_per_second(progress);
+    const double speed = progress.samples_per_second();
     return (speed < 10 ? fmt::format("{:.2f}", speed) : grouped(std::lround(speed))) + " samples/s";
 }
 
@@ -38,7 +34,7 @@ double seconds_left(const Progress& progress) {
     const auto epochs = static_cast<double>(progress.epochs - progress.epoch + 1);
     const double samples =
         epochs * static_cast<double>(progress.samples) - static_cast<double>(progress.training.samples);
-    return samples_per_second(progress) > 0 ? samples / samples_per_second(progress) : 0;
+    return progress.samples_per_second() > 0 ? samples / progress.samples_per_second() : 0;
 }
 
 /// The bar takes the room that the figures leave. Where that is too little, a percentage stands in for it.

@@ -15,9 +15,10 @@ public:
     /// They refer to this display.
     [[nodiscard]] Callbacks callbacks();
 
+    void erase_bar();
+
 private:
     void draw_bar(const Progress& progress);
-    void erase_bar();
 
     bool on_terminal_;
     bool bar_shown_ = false;

@@ -32,11 +32,13 @@ Model open_trained_model(const ModelArguments& arguments) {
     return model;
 }
 
+void fail_without_loss(const std::string& model) {
+    fail(R"({}: the model names no loss; add "training": {{"loss": "cross_entropy"}}, or "mse", to its description)",
+         model);
+}
+
 const TrainingOptions& training_of(const Model& model, const ModelArguments& arguments) {
-    if (!model.training)
-        fail(
-            R"({}: the model names no loss; add "training": {{"loss": "cross_entropy"}}, or "mse", to its description)",
-            arguments.path);
+    if (!model.training) fail_without_loss(arguments.path);
     const TrainingOptions& training = *model.training;
     within(arguments.path, [&] { return Criterion(training.loss, model.network); });
     return training;
@@ -49,14 +51,15 @@ Index planned_batch_size(const Model& model, const ModelArguments& arguments) {
 void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs) {
     for (const Path& input : inputs)
         if (std::error_code absent; std::filesystem::equivalent(out, input, absent))
-            fail("{}: --out would overwrite an input of this command; choose another name", out.string());
+            fail("{}: writing this would overwrite an input of this command; choose another name", out.string());
 }
 
 void announce(const Network& network) {
     const Execution& execution = network.execution();
-    fmt::print(stderr, "Using {} ({}), {}, {}{}\n", to_string(execution.device), Backend::of(execution.device).name(),
+    fmt::print(stderr, "Using {} ({}), {}, {}{}{}\n", to_string(execution.device), Backend::of(execution.device).name(),
                to_string(execution.precision), counted(execution.threads, "thread"),
-               execution.kernels == Kernels::Library ? ", library kernels" : "");
+               execution.kernels == Kernels::Library ? ", library kernels" : "",
+               execution.deterministic ? ", deterministic" : "");
 }
 
 }  // namespace lamina::program

@@ -1,4 +1,5 @@
 #include <lamina/framework/training/benchmark.h>
+#include <lamina/serialization/report/report.h>
 
 #include "commands.h"
 #include "format.h"
@@ -8,12 +9,6 @@
 
 namespace lamina::program {
 namespace {
-
-/// Such as "conv2d + relu".
-std::string type_of(const LayerDefinition& layer) {
-    return layer.settings.type() + (layer.activation.empty() ? "" : " + " + layer.activation) +
-           (layer.frozen ? ", frozen" : "");
-}
 
 void print_layers(const Network& network) {
     const Graph& graph = network.graph();
@@ -25,7 +20,7 @@ void print_layers(const Network& network) {
         const Layer& layer = network.layers()[position];
         const bool reads_previous = definition.from.empty() || definition.from == Names(rows.back().front());
         branches = branches || !reads_previous;
-        rows.push_back({layer.name(), type_of(definition), to_string(layer.output_shape()),
+        rows.push_back({layer.name(), type_with_options(definition), to_string(layer.output_shape()),
                         grouped(layer.parameter_count()), reads_previous ? "" : join(definition.from)});
     }
     print_table({{"Layer"}, {"Type"}, {"Output"}, {"Parameters", Column::Right}, {branches ? "From" : ""}}, rows);

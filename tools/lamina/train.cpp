@@ -1,98 +1,154 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/serialization/atomic_file.h>
-#include <lamina/serialization/data_file.h>
-#include <lamina/serialization/labels_file.h>
 #include <lamina/serialization/predictions.h>
-#include <lamina/serialization/safetensors.h>
+#include <lamina/serialization/report/report.h>
 
 #include "commands.h"
 #include "format.h"
+#include "interruption.h"
 #include "progress_display.h"
+#include "scores_display.h"
 #include "setup.h"
+#include "train_setup.h"
 
-#include <nlohmann/json.hpp>
+#include <iostream>
 
 namespace lamina::program {
 namespace {
 
-/// Goes through JSON, so that an option is checked as its key in a description is, and reaches any optimizer.
-template <class Value>
-void override_key(TrainingOptions& training, const char* option, const char* key, const std::optional<Value>& value) {
-    if (!value) return;
-    Json json = training.to_JSON();
-    json[Json::json_pointer(key)] = *value;
-    training = within(option, [&] { return TrainingOptions::from_JSON(json); });
-}
+// Through std::cerr, which does not throw: a message that cannot be shown is no reason to lose a run.
+void tell(const std::string& news) { std::cerr << news + '\n'; }
 
-TrainingOptions overridden(TrainingOptions training, const TrainCommand& command) {
-    override_key(training, "--epochs", "/epochs", command.epochs);
-    override_key(training, "--learning-rate", "/optimizer/learning_rate", command.learning_rate);
-    override_key(training, "--validation-split", "/validation_split", command.validation_split);
-    override_key(training, "--seed", "/seed", command.seed);
-    if (command.no_shuffle) training.shuffle = false;
-    return training;
-}
-
-void check_out(const TrainCommand& command) {
-    for (const DataArguments& data : {command.data, command.validation})
-        refuse_to_overwrite(command.out, {data.path, data.labels, find_labels(data.path)});
-    // Training a saved model further in place is fine. Losing a description is not.
-    if (!holds_safetensors(command.model.path)) refuse_to_overwrite(command.out, {command.model.path});
-    for (const char* other_format : {".json", ".csv", ".npy", ".npz", ".onnx"})
-        if (extension_of(command.out) == other_format)
-            fail("{}: a trained model is not a {} file; end its name in .safetensors", command.out, other_format);
-    check_writable(command.out);
-}
-
-Dataset load_labelled(const DataArguments& data, Model& model) {
-    return load_dataset(data.path, model, {.labels = data.labels, .targets = Targets::Required});
-}
-
-void warn_of_double_activation(const std::string& path, const Network& network, const Losses& losses) {
+void warn_of_double_activation(const std::string& origin, const Network& network, const Losses& losses) {
     const Criterion criterion(losses, network);
     for (const Loss& loss : criterion.losses()) {
         const char* activation = loss.classifies() ? "softmax" : "sigmoid";
         if (loss.has_accuracy() && ends_in(activation, network, loss.output()))
             print_warning(
                 fmt::format("{}: {} expects logits, so the final {} is applied twice and slows learning; remove it",
-                            path, loss.layer().name(), activation));
+                            origin, loss.layer().name(), activation));
     }
 }
 
-History fit(Trainer& trainer, const Dataset& data, const std::optional<Dataset>& validation) {
-    ProgressDisplay display;
-    return validation ? trainer.fit(data, *validation, display.callbacks()) : trainer.fit(data, display.callbacks());
-}
+/// One command, from the opened data on.
+class Session {
+public:
+    Session(const TrainCommand& command, const Blueprint& blueprint, DataSource& source, RunOptions options)
+        : command_(command),
+          origin_(blueprint.origin),
+          training_(blueprint.training.value()),
+          source_(source),
+          options_(std::move(options)) {
+        options_.callbacks = display_.callbacks();
+        options_.callbacks.should_stop = is_interrupted;
+        options_.callbacks.seconds_between_states = command.checkpoint_seconds;
+        options_.tell = tell;
+        options_.on_start = [this](const Model& model, Index fold, Index training, Index validation) {
+            start(model, fold, training, validation);
+        };
+    }
 
-void print_result(const std::string& out, const History& history) {
-    const Progress& kept = history.epochs.at(static_cast<size_t>(history.kept_epoch - 1));
-    fmt::print("Saved {} from epoch {}: {} {}\n", out, kept.epoch, kept.validation ? "validation" : "training",
-               format_metrics(kept.validation.value_or(kept.training)));
-}
+    void cross_validate(const Blueprint& blueprint, Index folds) {
+        folds_ = lamina::cross_validate(blueprint, source_, folds, options_);
+        display_.erase_bar();
+        if (std::ssize(folds_->folds) < folds)
+            tell(options_.checkpoint.empty() ? "Stopped" : "Stopped; the same command with --resume goes on");
+        else if (command_.out.empty() || !is_stream(command_.out))
+            print_folds(*folds_);
+    }
+
+    void train(Blueprint blueprint) {
+        const Run run = train_model(std::move(blueprint), source_, options_);
+        display_.erase_bar();
+        if (run.history.end == History::End::Stopped) {
+            save_unfinished(run);
+            return;
+        }
+        if (run.history.end == History::End::OutOfPatience)
+            tell(fmt::format("Stopping early: no better validation loss in {}", counted(training_.patience, "epoch")));
+        remove_drafts_of(command_.out);
+        save_model(command_.out, run.model);
+        for (Index fold = 1; fold <= command_.folds && !options_.checkpoint.empty(); ++fold)
+            std::filesystem::remove(checkpoint_of_fold(options_.checkpoint, fold));
+        show(run);
+    }
+
+private:
+    void start(const Model& model, Index fold, Index training, Index validation) {
+        if (!std::exchange(has_started_, true)) {
+            warn_of_double_activation(origin_, model.network, training_.loss);
+            if (const std::string summary = source_.summary(); !summary.empty()) tell(summary);
+            announce(model.network);
+            defer_interruptions();
+        }
+        tell(fmt::format(
+            "{} {} on {} in batches of {}{}", fold > 0 ? fmt::format("Fold {}: training", fold) : "Training",
+            counted(model.network.trainable_count(), "parameter"), counted(training, "sample"),
+            grouped(training_.batch_size), validation > 0 ? ", validating on " + grouped(validation) : ""));
+    }
+
+    /// Half a run must not replace a finished model.
+    void save_unfinished(const Run& run) const {
+        Path path = command_.out;
+        if (!is_stream(path) && exists(path)) path.replace_extension(".interrupted" + path.extension().string());
+        if (run.is_checkpointed)
+            tell(fmt::format("Stopped, and saved {}; the same command with --resume goes on",
+                             options_.checkpoint.string()));
+        save_model(path, run.model);
+        tell(fmt::format("Saved the model so far, from epoch {}, as {}", run.history.kept_epoch, path.string()));
+    }
+
+    void show(const Run& run) const {
+        const bool prints = !is_stream(command_.out);
+        const Progress& kept = run.history.epochs.at(static_cast<size_t>(run.history.kept_epoch - 1));
+        if (prints)
+            fmt::print("{}Saved {} from epoch {}: {} {}\n", folds_ ? "\n" : "", command_.out, kept.epoch,
+                       kept.validation ? "validation" : "training",
+                       format_metrics(kept.validation.value_or(kept.training)));
+        if (!run.is_validated && command_.report.empty()) return;
+
+        const Assessment assessment = assess(run.model, run.data, run.samples, training_.batch_size);
+        if (prints && run.is_validated) print_scores(assessment);
+        if (command_.report.empty()) return;
+        write_report(command_.report,
+                     {.title = Path(command_.out).filename(),
+                      .model = run.model,
+                      .assessment = assessment,
+                      .samples = run.is_validated ? "validation samples" : "training samples, which flatter a model",
+                      .data = &run.data,
+                      .source = run.validation_source ? run.validation_source.get() : &source_,
+                      .history = &run.history,
+                      .cross_validation = folds_ ? &*folds_ : nullptr});
+    }
+
+    const TrainCommand& command_;
+    std::string origin_;
+    TrainingOptions training_;
+    DataSource& source_;
+    ProgressDisplay display_;
+    RunOptions options_;
+    std::optional<CrossValidation> folds_;
+    bool has_started_ = false;
+};
 
 }  // namespace
 
 void run(const TrainCommand& command) {
-    Model model = open_model(command.model);
-    const TrainingOptions training = overridden(training_of(model, command.model), command);
-    model.training = training;
-    if (command.seed && !model.has_weights) model.network.initialize(static_cast<std::uint64_t>(training.seed));
-    check_out(command);
-    Trainer trainer = within(command.model.path, [&] { return Trainer(model.network, training); });
+    Blueprint blueprint = starting_point(command);
+    if (blueprint.training) override_training(blueprint, command);  // A bad option need not wait for the data.
+    check_command(command);
+    RunOptions options = run_options(command);
 
-    const Dataset data = load_labelled(command.data, model);
-    std::optional<Dataset> validation;
-    if (!command.validation.path.empty()) validation = load_labelled(command.validation, model);
+    const auto source = open_data(command.data.path, blueprint, labelled(command.data));
+    complete(blueprint, *source);
+    override_training(blueprint, command);
+    if (!command.description.empty()) save_description(command.description, blueprint);
 
-    warn_of_double_activation(command.model.path, model.network, training.loss);
-    announce(model.network);
-    fmt::print(stderr, "Training {} on {} in batches of {}\n", counted(model.network.trainable_count(), "parameter"),
-               counted(data.size(), "sample"), grouped(training.batch_size));
-
-    const History history = fit(trainer, data, validation);
-    save_model(command.out, model);
-    if (!is_stream(command.out)) print_result(command.out, history);
+    Session session(command, blueprint, *source, std::move(options));
+    if (command.folds) session.cross_validate(blueprint, *command.folds);
+    if (!command.out.empty() && !is_interrupted()) session.train(std::move(blueprint));
+    end_if_interrupted();
 }
 
 }  // namespace lamina::program

@@ -1,0 +1,37 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/training/batch_advice.h>
+
+#include <bit>
+
+namespace lamina {
+namespace {
+
+/// The bytes of the plan's arena, if there is room for it and an eighth more.
+std::optional<Index> arena_if_it_fits(ForwardPropagation& forward, const PlanRequest& request) try {
+    const Index bytes = forward.plan(request).arena_bytes();
+    std::ignore = Tensor::uninitialized({bytes + bytes / 8}, DataType::U8, forward.network().execution().device);
+    return bytes;
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+}  // namespace
+
+void fail_with_batch_advice(ForwardPropagation& forward, const PlanRequest& request, const Error& error) {
+    const std::string_view message = error.what();
+    const auto mentions = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
+    if (!mentions("out of memory") && !mentions("out of GPU memory") && !mentions("over the limit"))
+        fail("{}", message);
+
+    const std::string_view cause = message.substr(0, message.rfind(';'));
+    PlanRequest smaller = request;
+    for (size_t size = std::bit_floor<size_t>(request.batch_size - 1); size > 0; size /= 2) {
+        smaller.batch_size = static_cast<Index>(size);
+        if (const std::optional<Index> bytes = arena_if_it_fits(forward, smaller))
+            fail("batches of {}: {}; a batch size of {} would fit, in {} MiB", request.batch_size, cause, size,
+                 divide_up(*bytes, Index{1} << 20));
+    }
+    fail("batches of {}: {}; not even one sample fits, so use a smaller network or input", request.batch_size, cause);
+}
+
+}  // namespace lamina

@@ -1,0 +1,277 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/framework/device/context.h>
+#include <lamina/framework/training/divergence.h>
+#include <lamina/framework/training/training_run.h>
+#include <lamina/framework/workspace/counters.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace lamina {
+namespace {
+
+constexpr double stretch_seconds = 0.1;
+constexpr double least_seconds_between_states = 2;
+constexpr double share_of_time_for_states = 0.01;
+constexpr const char* remedy = "lower the learning rate, clip the gradients or scale the inputs";
+
+std::vector<Tensor> host_copies(const std::vector<TensorView>& views) {
+    std::vector<Tensor> copies;
+    copies.reserve(views.size());
+    for (const TensorView& view : views) copies.push_back(Tensor::copy_of(view, view.type));
+    return copies;
+}
+
+void copy_back(const std::vector<Tensor>& copies, const std::vector<TensorView>& views) {
+    const auto agree = [](const TensorView& a, const TensorView& b) { return a.type == b.type && a.shape == b.shape; };
+    if (!std::ranges::equal(copies, views, agree))
+        fail("the run to resume had another network, optimizer or precision; use the same, or start anew");
+    for (size_t i = 0; i < views.size(); ++i) copy(copies[i], views[i]);
+}
+
+double lap(Stopwatch& watch) { return std::exchange(watch, {}).seconds(); }
+
+}  // namespace
+
+TrainingRun::TrainingRun(Trainer& trainer, const Dataset& training, const Dataset& validation, Split split,
+                         const Callbacks& callbacks)
+    : trainer_(trainer),
+      network_(trainer.network_),
+      options_(trainer.options_),
+      backward_(trainer.backward_),
+      callbacks_(callbacks),
+      split_(std::move(split)),
+      training_(trainer.forward_, training, std::ssize(split_.training),
+                {.batch_size = options_.batch_size, .loss = backward_.loss(), .backward = &backward_}),
+      batches_per_epoch_(divide_up(std::ssize(split_.training), options_.batch_size)),
+      progress_{.epochs = options_.epochs, .samples = std::ssize(split_.training)},
+      seconds_between_states_(callbacks.seconds_between_states.value_or(least_seconds_between_states)) {
+    training_.prepare();
+    if (split_.validation.empty()) return;
+    validation_.emplace(trainer.forward_, validation, std::ssize(split_.validation),
+                        PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()});
+    validation_->prepare();
+    validation_->start(split_.validation);
+}
+
+History TrainingRun::train() {
+    trainer_.stopping_ = false;
+    backward_.begin_run(options_.epochs, batches_per_epoch_);
+    if (std::optional<RunState> resumed = std::exchange(trainer_.resumed_, {})) {
+        state_ = std::move(*resumed);
+        restore_state();
+    } else {
+        copy_state();
+    }
+    if (const auto weight = first_non_finite_weight(network_))
+        fail("before the first step, {} is not finite; start from other weights", *weight);
+
+    since_lap_ = since_state_ = {};
+    while (!end()) {
+        run_stretch();
+        if (!is_in_epoch_) end_epoch();
+        if (callbacks_.should_stop && callbacks_.should_stop()) trainer_.stopping_ = true;
+        if (!end() && since_state_.seconds() >= seconds_between_states_) save_state();
+        if (trainer_.is_steered_) copy_finite_state();
+    }
+    save_state();
+
+    history_ = state_.history;
+    if (batches_ % batches_per_epoch_ > 0) history_.epochs.push_back(progress_);
+    if (history_.kept_epoch == 0) history_.kept_epoch = std::ssize(history_.epochs);
+    if (history_.kept_epoch != std::ssize(history_.epochs)) copy_back(best_weights_, weight_buffers(network_));
+    trainer_.epochs_done_ += std::ssize(history_.epochs);
+    return history_;
+}
+
+std::optional<History::End> TrainingRun::end() const {
+    const Index epochs = std::ssize(history_.epochs);
+    if (epochs == options_.epochs) return History::End::LastEpoch;
+    if (validation_ && options_.patience > 0 && epochs - history_.kept_epoch >= options_.patience)
+        return History::End::OutOfPatience;
+    return trainer_.stopping_ ? std::optional(History::End::Stopped) : std::nullopt;
+}
+
+RandomSequence TrainingRun::draws_of(Index epoch) const {
+    return RandomSequence(options_.seed).branch(trainer_.epochs_done_ + epoch);
+}
+
+Samples TrainingRun::order_of(Index epoch) const {
+    Samples order = split_.training;
+    if (options_.shuffle) shuffle(order, draws_of(epoch).key());
+    return order;
+}
+
+void TrainingRun::enter_epoch() {
+    const Index first = batches_ % batches_per_epoch_ * options_.batch_size;
+    training_.start(next_order_.valid() ? next_order_.get() : order_of(epoch()), augmentation_seed(), first);
+    if (first == 0) backward_.reset_metrics();
+    is_in_epoch_ = true;
+}
+
+Index TrainingRun::advance(Index batches) {
+    const Index present = epoch();
+    if (!is_in_epoch_) enter_epoch();
+    const Index queued = training_.advance(batches);
+    batches_ += queued;
+    is_in_epoch_ = !training_.done();
+
+    // A GPU can train on a sample in less time than the host takes to shuffle it, so the two overlap.
+    constexpr Index worth_a_thread = 4096;
+    const bool overlaps = network_.execution().device != Device::Cpu && progress_.samples >= worth_a_thread;
+    if (overlaps && present < options_.epochs && !next_order_.valid())
+        next_order_ = std::async(std::launch::async, &TrainingRun::order_of, this, present + 1);
+    return queued;
+}
+
+void TrainingRun::run_stretch() {
+    const Stopwatch watch;
+    progress_.epoch = epoch();
+    const auto batches = static_cast<double>(advance(stretch_));
+    progress_.training = backward_.metrics();
+    if (!std::isfinite(progress_.training.loss)) fail_as_diverged();
+
+    constexpr Index fastest_growth = 8;
+    const double fitting = batches * std::min(stretch_seconds, seconds_between_states_) / watch.seconds();
+    stretch_ = std::llround(std::clamp(fitting, 1.0, static_cast<double>(fastest_growth * stretch_)));
+
+    const double seconds = lap(since_lap_);
+    progress_.seconds += seconds;
+    history_.seconds += seconds;
+    if (callbacks_.on_progress) callbacks_.on_progress(progress_);
+}
+
+void TrainingRun::end_epoch() {
+    Progress& ended = history_.epochs.emplace_back(progress_);
+    progress_.seconds = 0;
+    ended.learning_rate = backward_.learning_rate();
+    if (validation_) {
+        const double loss = ended.validation.emplace(validate()).loss;
+        const Index best = history_.kept_epoch;
+        if (best == 0 || loss < history_.epochs[best - 1].validation.value_or(Metrics{}).loss) {
+            best_weights_.clear();
+            best_weights_ = host_copies(weight_buffers(network_));
+            history_.kept_epoch = ended.epoch;
+        }
+        history_.seconds += lap(since_lap_);
+    }
+    if (callbacks_.on_epoch) callbacks_.on_epoch(ended);
+}
+
+Metrics TrainingRun::validate() {
+    backward_.reset_metrics();
+    validation_->restart();
+    validation_->advance(max_elements);
+    Metrics metrics = backward_.metrics();
+    if (!std::isfinite(metrics.loss)) fail_in_validation();
+    metrics.l1_penalty = metrics.l2_penalty = std::nullopt;
+    return metrics;
+}
+
+std::vector<TensorView> TrainingRun::workspace() const {
+    trainer_.forward_.context().synchronize();
+    const Counters& counters = trainer_.forward_.counters();
+    std::vector<TensorView> views = backward_.state();
+    views.insert(views.end(), {counters.random_state, counters.samples});
+    for (const auto& [terms, weights, hits] : counters.totals) views.insert(views.end(), {terms, weights, hits});
+    return views;
+}
+
+void TrainingRun::save_state() {
+    const Stopwatch watch;
+    copy_finite_state();
+    state_.history.end = end().value_or(History::End::Stopped);
+    if (callbacks_.on_state) callbacks_.on_state(state_);
+    seconds_between_states_ = callbacks_.seconds_between_states.value_or(
+        std::max(least_seconds_between_states, watch.seconds() / share_of_time_for_states));
+    since_state_ = {};
+}
+
+// The loss does not show what the last update did, nor a NaN that a library's ReLU or pooling hides.
+void TrainingRun::copy_finite_state() {
+    if (first_non_finite_weight(network_)) fail_as_diverged();
+    copy_state();
+}
+
+void TrainingRun::copy_state() {
+    // The old copies go first, so that there are never two.
+    state_ = {
+        .history = history_, .batches = batches_, .seconds_in_epoch = progress_.seconds, .best_weights = best_weights_};
+    state_.workspace = host_copies(workspace());
+    state_.weights = host_copies(weight_buffers(network_));
+    trainer_.is_steered_ = false;
+}
+
+void TrainingRun::restore_state() {
+    if (state_.batches > options_.epochs * batches_per_epoch_)
+        fail("the run to resume is past epoch {} already; ask for more epochs, or start anew", options_.epochs);
+    if (state_.batches < 0 || state_.history.kept_epoch < 0 ||
+        state_.history.kept_epoch > std::ssize(state_.history.epochs))
+        fail("the state of the run to resume is damaged; start anew");
+    copy_back(state_.workspace, workspace());
+    copy_back(state_.weights, weight_buffers(network_));
+    history_ = state_.history;
+    for (Progress& ended : history_.epochs) ended.epochs = options_.epochs;
+    batches_ = state_.batches;
+    progress_.seconds = state_.seconds_in_epoch;
+    best_weights_ = state_.best_weights;
+    is_in_epoch_ = false;
+    next_order_ = {};
+}
+
+bool TrainingRun::stays_finite_until(Index batches) {
+    while (batches_ < batches) {
+        advance(batches - batches_);
+        if (!std::isfinite(backward_.metrics().loss)) return false;
+    }
+    return !first_non_finite_weight(network_);
+}
+
+void TrainingRun::fail_as_diverged() {
+    const std::string noticed = fmt::format("between steps {} and {}, {} stopped being finite", state_.batches + 1,
+                                            batches_, first_non_finite_weight(network_).value_or("the loss"));
+
+    // Halves the steps between the last state that is finite and the first that is not.
+    Index failing = batches_;
+    for (restore_state(); failing - batches_ > 1; restore_state()) {
+        const Index middle = (batches_ + failing) / 2;
+        if (stays_finite_until(middle))
+            copy_state();
+        else
+            failing = middle;
+    }
+    // Unless the GPU is deterministic, a repetition may take another course.
+    if (stays_finite_until(failing)) fail("{}; {}", noticed, remedy);
+
+    const bool is_loss_finite = std::isfinite(backward_.metrics().loss);
+    std::string finding = first_non_finite_weight(network_).value_or("a weight") + " stopped being finite";
+    restore_state();
+    if (!is_loss_finite) {
+        const Samples order = order_of(epoch());
+        const auto rest = std::span(order).subspan(batches_ % batches_per_epoch_ * options_.batch_size);
+        finding = "the loss stopped being finite, " +
+                  origin_of_loss(trainer_.forward_, training_.data(),
+                                 rest.first(std::min(options_.batch_size, std::ssize(rest))), Mode::Training,
+                                 augmentation_seed());
+    }
+    fail("at step {}, in epoch {}, {}; {}", failing, epoch(), finding, remedy);
+}
+
+void TrainingRun::fail_in_validation() {
+    if (first_non_finite_weight(network_)) fail_as_diverged();
+    backward_.reset_metrics();
+    validation_->restart();
+    Index first = 0;
+    Index count = 0;
+    while (!validation_->done() && std::isfinite(backward_.metrics().loss)) {
+        first += count;
+        count = validation_->step();
+    }
+    fail("after step {}, in epoch {}, the validation loss is not finite, {}; {}", batches_, progress_.epoch,
+         origin_of_loss(trainer_.forward_, validation_->data(), std::span(split_.validation).subspan(first, count),
+                        Mode::Inference, 0),
+         remedy);
+}
+
+}  // namespace lamina

@@ -1,0 +1,141 @@
+#include <lamina/framework/core/fail.h>
+#include <lamina/serialization/atomic_file.h>
+#include <lamina/serialization/json_text.h>
+#include <lamina/serialization/runs/checkpoint.h>
+#include <lamina/serialization/runs/history_json.h>
+#include <lamina/serialization/safetensors.h>
+
+#include <nlohmann/json.hpp>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+
+namespace lamina {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* run_key = "lamina.checkpoint";
+
+constexpr std::array<std::pair<const char*, std::vector<Tensor> RunState::*>, 3> tensor_lists{
+    {{"weights.", &RunState::weights}, {"best.", &RunState::best_weights}, {"workspace.", &RunState::workspace}}};
+
+struct Stored {
+    Json identity;
+    RunState state;
+};
+
+Stored read_checkpoint(const Path& path) try {
+    const Safetensors file = read_safetensors(path);
+    if (!file.metadata.contains(run_key)) fail("{}: this is not a checkpoint", path.string());
+    const Json run = within(path.string(), [&] { return parse_JSON(file.metadata.at(run_key)); });
+    RunState state{.history = history_from_JSON(run.at("history")),
+                   .batches = run.at("batches").get<Index>(),
+                   .seconds_in_epoch = run.at("seconds_in_epoch").get<double>()};
+    for (const auto& [prefix, list] : tensor_lists)
+        for (const auto& [name, tensor] : file.tensors)
+            if (name.starts_with(prefix)) (state.*list).push_back(tensor);
+    return {run.at("identity"), std::move(state)};
+} catch (const Json::exception& error) {
+    fail("{}: the checkpoint is damaged ({}); start anew", path.string(), error.what());
+}
+
+bool has_ended(const RunState& state) { return state.history.end != History::End::Stopped; }
+
+bool holds_ended_run(const Path& path) try { return has_ended(read_checkpoint(path).state); } catch (const Error&) {
+    return false;
+}
+
+/// Such as "training.batch_size"; empty if there is none.
+std::string first_difference(const Json& a, const Json& b) {
+    const Json changes = Json::diff(a, b);
+    if (changes.empty()) return {};
+    std::string place = changes.front().at("path").get<std::string>();
+    std::ranges::replace(place, '/', '.');
+    return place.empty() ? "identity" : place.substr(1);
+}
+
+}  // namespace
+
+CheckpointFile::CheckpointFile(Path path, const Json& identity, Tell tell)
+    : path_(std::move(path)), identity_(std::make_shared<Json>(identity)), tell_(std::move(tell)) {
+    check_writable(path_);
+    remove_drafts_of(path_);
+}
+
+std::optional<RunState> CheckpointFile::load(Index epochs) const {
+    if (std::error_code unknown; !fs::exists(path_, unknown)) {
+        tell_(fmt::format("There is no {} to resume from, so the run starts anew", path_.string()));
+        return std::nullopt;
+    }
+    Stored stored = read_checkpoint(path_);
+    const Index epochs_done = std::ssize(stored.state.history.epochs);
+    const std::string difference =
+        epochs_done > epochs ? "training.epochs" : first_difference(stored.identity, *identity_);
+    if (difference.empty()) {
+        tell_(fmt::format("Resuming from {}, after step {} and epoch {}", path_.string(), stored.state.batches,
+                          epochs_done));
+        return std::move(stored.state);
+    }
+    if (!has_ended(stored.state))
+        fail("{}: the run to resume differs in its {}; repeat its command, or start anew without --resume",
+             path_.string(), difference);
+    tell_(fmt::format("The finished run in {} differs in its {}, so this one starts anew", path_.string(), difference));
+    return std::nullopt;
+}
+
+void CheckpointFile::clear() const {
+    std::error_code error;
+    if (!fs::exists(path_, error)) return;
+    if (holds_ended_run(path_)) {
+        fs::remove(path_, error);
+    } else {
+        const std::string aside = path_.string() + ".previous";
+        fs::rename(path_, aside, error);
+        if (!error)
+            tell_(fmt::format("An unfinished run is now in {}; to go on with it, rename it back and add --resume",
+                              aside));
+    }
+    if (error) fail("{}: cannot make way for a new checkpoint: {}", path_.string(), error.message());
+}
+
+void CheckpointFile::save(const RunState& state) const {
+    const Json run{{"identity", *identity_},
+                   {"batches", state.batches},
+                   {"seconds_in_epoch", state.seconds_in_epoch},
+                   {"history", to_JSON(state.history)}};
+    Safetensors file{.tensors = {}, .metadata = {{run_key, print_JSON(run)}}};
+    for (const auto& [prefix, list] : tensor_lists)
+        for (size_t i = 0; i < (state.*list).size(); ++i)
+            file.tensors.push_back({prefix + std::to_string(i), (state.*list)[i]});
+    write_safetensors(path_, file);
+}
+
+std::uint32_t checksum(const NamedTensors& tensors) {
+    uLong sum = 0;
+    const auto add = [&](const void* data, size_t bytes) {
+        if (data) sum = crc32_z(sum, static_cast<const Bytef*>(data), bytes);
+    };
+    for (const auto& [name, tensor] : tensors) {
+        const std::string heading = name + to_string(tensor.shape);
+        add(heading.data(), heading.size());
+        add(tensor.data, tensor.bytes());
+    }
+    return static_cast<std::uint32_t>(sum);
+}
+
+std::uint32_t checksum(const Dataset& data) {
+    NamedTensors tensors = data.output_targets;
+    tensors.push_back({"targets", data.targets});
+    constexpr Index streamed_samples = 64;
+    for (const Dataset::Input& input : data.inputs)
+        if (!input.read) tensors.push_back({"input", input.values});
+    if (std::ranges::any_of(data.inputs, [](const Dataset::Input& input) { return static_cast<bool>(input.read); }))
+        for (Index number = 0; number < data.size(); number += divide_up(data.size(), streamed_samples))
+            for (const Dataset sample = data.sample(number); const Dataset::Input& input : sample.inputs)
+                tensors.push_back({"sample", input.values});
+    return checksum(tensors);
+}
+
+}  // namespace lamina

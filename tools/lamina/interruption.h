@@ -1,0 +1,15 @@
+#pragma once
+
+// Ctrl-C and requests to terminate.
+
+namespace lamina::program {
+
+/// From now on, those signals only make `is_interrupted` true.
+void defer_interruptions();
+
+bool is_interrupted();
+
+/// If one came, ends the process by it, so that a shell's loop stops too.
+void end_if_interrupted();
+
+}  // namespace lamina::program
