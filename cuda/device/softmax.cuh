@@ -7,7 +7,8 @@ template <int width>
 class RowTeam {
 public:
     RowTeam(unsigned rows, unsigned columns)
-        : row((blockIdx.x * (block_size / width)) + threadIdx.x / width), columns_(row < rows ? columns : 0) {}
+        : RowTeam((blockIdx.x * (block_size / width)) + threadIdx.x / width, rows, columns) {}
+    RowTeam(unsigned row, unsigned rows, unsigned columns) : row(row), columns_(row < rows ? columns : 0) {}
 
     bool leads() const { return columns_ > 0 && threadIdx.x % width == 0; }
     unsigned at(unsigned column) const { return row * columns_ + column; }
@@ -84,42 +85,67 @@ struct WeightedTarget {
     unsigned columns;
 };
 
+/// The whole team takes part in each of these.
+template <class T, int width>
+struct CrossEntropyRow {
+    CrossEntropyRow(const RowTeam<width>& team, const T* logits, const WeightedTarget& target, unsigned label)
+        : team(team), softmax(team, logits), target(target), label(label) {}
+
+    float hit() const {
+        const unsigned none = target.columns;
+        const unsigned predicted = team.reduce(
+            none, [&](unsigned column) { return softmax.logit(column) == softmax.largest ? column : none; },
+            [](unsigned a, unsigned b) { return min(a, b); });
+        return predicted == label ? 1 : 0;
+    }
+
+    /// Only the leader gets it.
+    float term() const {
+        const float log_total = logf(softmax.total);
+        const auto surprise = [&](unsigned column) { return log_total + (softmax.largest - softmax.logit(column)); };
+        const auto smoothed = [&](unsigned column) { return target.smoothed(column) * surprise(column); };
+        const float all_smoothed = target.smoothing > 0 ? team.sum(smoothed) : 0;
+        return team.leads() ? target.on_label(label) * surprise(min(label, target.columns - 1)) + all_smoothed : 0;
+    }
+
+    /// Calls `action(column, slope)`.
+    template <class Action>
+    void for_each_slope(const Action& action) const {
+        const bool smooths = target.smoothing > 0;
+        const float all_smoothed = smooths ? team.sum([&](unsigned column) { return target.smoothed(column); }) : 0;
+        const float on_label = target.on_label(label);
+        team.for_each_column([&](unsigned column) {
+            const float wanted = (column == label ? on_label : 0) + (smooths ? target.smoothed(column) : 0);
+            action(column, softmax.probability(column) * (on_label + all_smoothed) - wanted);
+        });
+    }
+
+    const RowTeam<width>& team;
+    const SoftmaxRow<T, width> softmax;
+    const WeightedTarget target;
+    const unsigned label;
+};
+
 template <class T, int width>
 __global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, float* weights,
                                       unsigned rows, unsigned columns, const float* class_weights, float smoothing) {
     const RowTeam<width> team(rows, columns);
-    const SoftmaxRow<T, width> softmax(team, logits);
-    const WeightedTarget target{class_weights, smoothing, columns};
-    const unsigned predicted = team.reduce(
-        columns, [&](unsigned column) { return softmax.logit(column) == softmax.largest ? column : columns; },
-        [](unsigned a, unsigned b) { return min(a, b); });
-
-    const float log_total = logf(softmax.total);
-    const auto surprise = [&](unsigned column) { return log_total + (softmax.largest - softmax.logit(column)); };
-    const float smoothed =
-        smoothing > 0 ? team.sum([&](unsigned column) { return target.smoothed(column) * surprise(column); }) : 0;
+    const CrossEntropyRow<T, width> row(team, logits, {class_weights, smoothing, columns},
+                                        labels[min(team.row, rows - 1)]);
+    const float term = row.term(), hit = row.hit();
     if (!team.leads()) return;
 
-    const unsigned label = labels[team.row];
-    terms[team.row] = target.on_label(label) * surprise(min(label, columns - 1)) + smoothed;
-    hits[team.row] = predicted == label ? 1 : 0;
-    if (weights) weights[team.row] = target.weight(label);
+    terms[team.row] = term;
+    hits[team.row] = hit;
+    if (weights) weights[team.row] = row.target.weight(row.label);
 }
 
 template <class T, int width>
 __global__ void cross_entropy_backward(const T* logits, const int* labels, const float* term_deltas, T* dx,
                                        unsigned rows, unsigned columns, const float* class_weights, float smoothing) {
     const RowTeam<width> team(rows, columns);
-    const SoftmaxRow<T, width> softmax(team, logits);
-    const WeightedTarget target{class_weights, smoothing, columns};
-    const float all_smoothed = smoothing > 0 ? team.sum([&](unsigned column) { return target.smoothed(column); }) : 0;
-    if (team.row >= rows) return;
-
-    const unsigned label = labels[team.row];
-    const float on_label = target.on_label(label);
-    team.for_each_column([&](unsigned column) {
-        const float wanted = (column == label ? on_label : 0) + (smoothing > 0 ? target.smoothed(column) : 0);
-        const float slope = softmax.probability(column) * (on_label + all_smoothed) - wanted;
-        dx[team.at(column)] = static_cast<T>(slope * term_deltas[team.row]);
-    });
+    const CrossEntropyRow<T, width> row(team, logits, {class_weights, smoothing, columns},
+                                        labels[min(team.row, rows - 1)]);
+    row.for_each_slope(
+        [&](unsigned column, float slope) { dx[team.at(column)] = static_cast<T>(slope * term_deltas[team.row]); });
 }
