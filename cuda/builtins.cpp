@@ -16,6 +16,7 @@ void register_backend_and_kernels() {
     register_cudnn_pointwise();
     register_cudnn_softmax();
 
+    register_product();
     register_pool();
     register_softmax();
     register_group_norm();

@@ -11,7 +11,7 @@ struct Meeting {
 };
 
 /// The threads that take part: `rows` of `columns`, each with the pack of channels `blockIdx.x * columns + column`.
-/// They are the block's first, there is one at least for each of its channels, and `barrier` synchronises them.
+/// `barrier` synchronises them.
 template <class Barrier>
 struct Crew {
     unsigned column, columns;
@@ -38,10 +38,9 @@ public:
 
     __forceinline__ void run(const Formulas& formulas, const Meeting& meeting) {
         // From here on each channel has a thread, whose loads are hidden by the waiting.
-        const unsigned channel = Formulas::one_channel ? 0 : blockIdx.x * crew_.columns * lanes + crew_.thread();
-        const unsigned width = Formulas::one_channel ? 1 : crew_.columns * lanes;
-        const bool has_channel = crew_.thread() < width && channel < crew_.packs_in_row * lanes;
-        const typename Formulas::Channel own = formulas.channel(has_channel ? channel : 0);
+        const unsigned first = Formulas::one_channel ? 0 : blockIdx.x * crew_.columns * lanes;
+        const unsigned width = Formulas::one_channel ? 1 : min(crew_.columns * lanes, crew_.packs_in_row * lanes - first);
+        typename Formulas::Channel own = formulas.channel(crew_.thread() < width ? first + crew_.thread() : 0);
 
         fold_rows();
         if (gridDim.y > 1) {
@@ -53,15 +52,17 @@ public:
 
         if (crew_.row == 0) share();
         crew_.barrier();
-        if (!has_channel) return;
-        float totals[sum_count + 1] = {};
-        unrolled<sum_count>([&](int sum) {
-            if (Formulas::one_channel)
-                unrolled<lanes>([&](int lane) { totals[sum] += slot(sum, lane, 0); });
-            else
-                totals[sum] = slot(sum, crew_.thread() % lanes, crew_.thread() / lanes);
-        });
-        formulas.end(channel, own, totals);
+        for (unsigned place = crew_.thread(); place < width; place += crew_.rows * crew_.columns) {
+            if (place != crew_.thread()) own = formulas.channel(first + place);
+            float totals[sum_count + 1] = {};
+            unrolled<sum_count>([&](int sum) {
+                if (Formulas::one_channel)
+                    unrolled<lanes>([&](int lane) { totals[sum] += slot(sum, lane, 0); });
+                else
+                    totals[sum] = slot(sum, place % lanes, place / lanes);
+            });
+            formulas.end(first + place, own, totals);
+        }
     }
 
 private:

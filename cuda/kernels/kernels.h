@@ -17,6 +17,7 @@ const TensorEngine& loop_engine();
 void register_loops();
 void register_rearrangements();
 void register_pool();
+void register_product();
 
 /// And cross-entropy.
 void register_softmax();

@@ -1,4 +1,5 @@
 #include <lamina/cuda/libraries/libraries.h>
+#include <lamina/cuda/libraries/linear_passes.h>
 #include <lamina/cuda/runtime/cuda_context.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/operators/linear/linear_kernel.h>
@@ -85,20 +86,22 @@ public:
     static bool supports(const Match& match) { return match.first().as<LinearOp>().is_product(); }
 
 protected:
-    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
+    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override { plan_cublas_pass(plan, pass); }
+};
+
+}  // namespace
+
+void plan_cublas_pass(PlanBuilder& plan, const LinearPass& pass) {
         CudaContext& context = CudaContext::of(plan);
         const MatrixProduct product = pass.as_product();
-        add_call(plan, step_for(pass, "cuBLASLt product"),
+        add_call(plan, LinearKernel::step_for(pass, "cuBLASLt product"),
                  {.key = fmt::format("cuBLASLt {} {} {}x{}x{} {} {}", cublasLtGetVersion(),
                                      to_string(context.execution().precision), product.rows, product.columns,
                                      product.depth, product.a_transposed, product.b_transposed),
                   .operands = {product.a, product.b, product.c},
                   .worth_timing = true,
                   .candidates = [&] { return Product(context, product).candidates(); }});
-    }
-};
-
-}  // namespace
+}
 
 void register_cublas_product() {
     register_kernel<ProductKernel>("cuBLASLt product", Device::Cuda, Origin::Library, {one<LinearOp>()});

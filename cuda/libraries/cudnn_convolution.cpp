@@ -1,5 +1,6 @@
 #include <lamina/cuda/libraries/cudnn_operation.h>
 #include <lamina/cuda/libraries/libraries.h>
+#include <lamina/cuda/libraries/linear_passes.h>
 #include <lamina/operators/linear/convolution_op.h>
 #include <lamina/operators/linear/linear_kernel.h>
 
@@ -54,10 +55,15 @@ public:
     using LinearKernel::LinearKernel;
 
 protected:
-    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
+    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override { plan_cudnn_pass(plan, pass, node().as<ConvolutionOp>().geometry()); }
+};
+
+}  // namespace
+
+void plan_cudnn_pass(PlanBuilder& plan, const LinearPass& pass, const WindowGeometry& geometry) {
         const Names names = pass.pick(forward, input_delta, gradient);
         CudnnOperation operation(names.operation);
-        const LibraryWindow window(node().as<ConvolutionOp>().geometry());
+        const LibraryWindow window(geometry);
         const auto add = [&](Descriptor::Attribute role, TensorRef tensor, int WindowAxis::* side) {
             if (tensor == pass.result())
                 operation.writes(role, tensor, window.shape(tensor->shape, side));
@@ -71,11 +77,8 @@ protected:
             .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
             .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
             .as_matrix_work()
-            .add_to(plan, step_for(pass, "cuDNN convolution").kernel);
-    }
-};
-
-}  // namespace
+            .add_to(plan, LinearKernel::step_for(pass, "cuDNN convolution").kernel);
+}
 
 void register_cudnn_convolution() {
     register_kernel<ConvolutionKernel>("cuDNN convolution", Device::Cuda, Origin::Library, {one<ConvolutionOp>()});

@@ -107,7 +107,7 @@ bool CudnnOperation::allows(const Descriptor& configuration, const Execution& ex
                note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
                (is_matrix_work_ && note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE &&
                 execution.precision == Precision::Fp32) ||
-               (is_matrix_work_ && note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && !execution.tune);
+               (is_matrix_work_ && note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && !is_tuned(execution));
     });
 }
 

@@ -3,12 +3,15 @@
 #include <lamina/cuda/runtime/disk_cache.h>
 #include <lamina/cuda/runtime/handles.h>
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/parallel.h>
 
 #include <nvrtc.h>
 
 #include <array>
+#include <future>
 #include <map>
 #include <mutex>
+#include <semaphore>
 #include <vector>
 
 namespace lamina::cuda {
@@ -84,28 +87,53 @@ namespace {
 std::string machine_code(const KernelSource& source) {
     const std::string key = cache_key(source);
     if (std::optional<std::string> cached = read_cache(key)) return *std::move(cached);
+
+    static std::counting_semaphore<> cores(default_thread_count());
+    cores.acquire();
+    const std::unique_ptr<decltype(cores), decltype([](auto* held) { held->release(); })> turn(&cores);
     std::string code = compile(source, gpu().architecture).machine_code;
     write_cache(key, code);
     return code;
 }
 
+using Compilation = std::shared_future<std::string>;
+
+/// Like the kernels that are linked into a program, these stay loaded until it ends.
+struct Known {
+    cudaKernel_t kernel = nullptr;
+    std::weak_ptr<const Compilation> compilation;
+};
+
+std::mutex known_mutex;
+
+Known& known(const KernelSource& source) {
+    static std::map<std::string, Known> all;
+    return all[cache_key(source)];
+}
+
 }  // namespace
 
+std::shared_ptr<const void> start_compiling(const KernelSource& source) {
+    const std::scoped_lock lock(known_mutex);
+    Known& entry = known(source);
+    std::shared_ptr<const Compilation> compilation = entry.compilation.lock();
+    if (!entry.kernel && !compilation)
+        entry.compilation = compilation =
+            std::make_shared<const Compilation>(std::async(std::launch::async, machine_code, source));
+    return compilation;
+}
+
 const void* load_kernel(const KernelSource& source) {
-    // Like the kernels that are linked into a program, these stay loaded until it ends.
-    static std::mutex mutex;
-    static std::map<std::string, cudaKernel_t> loaded;
+    const std::scoped_lock lock(known_mutex);
+    Known& entry = known(source);
+    if (entry.kernel) return entry.kernel;
 
-    const std::string key = cache_key(source);
-    const std::scoped_lock lock(mutex);
-    if (const auto found = loaded.find(key); found != loaded.end()) return found->second;
-
-    const std::string code = machine_code(source);
+    const std::shared_ptr<const Compilation> compilation = entry.compilation.lock();
+    const std::string code = compilation ? compilation->get() : machine_code(source);
     cudaLibrary_t library = nullptr;
-    cudaKernel_t kernel = nullptr;
     cuda::check(cudaLibraryLoadData(&library, code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
-    cuda::check(cudaLibraryEnumerateKernels(&kernel, 1, library));
-    return loaded[key] = kernel;
+    cuda::check(cudaLibraryEnumerateKernels(&entry.kernel, 1, library));
+    return entry.kernel;
 }
 
 const char* device_name(DataType type) {

@@ -2,6 +2,7 @@
 
 #include <lamina/framework/tensor/data_type.h>
 
+#include <memory>
 #include <string>
 
 namespace lamina::cuda {
@@ -20,6 +21,9 @@ struct Compiled {
 
 /// For `architecture`, such as 90. Needs no GPU. An error carries the compiler's log.
 Compiled compile(const KernelSource& source, int architecture);
+
+/// Gets on with what `load_kernel` will need, in another thread. Dropping the last handle waits for that.
+[[nodiscard]] std::shared_ptr<const void> start_compiling(const KernelSource& source);
 
 /// A kernel for this process's GPU, compiled or taken from the cache, and loaded once.
 const void* load_kernel(const KernelSource& source);

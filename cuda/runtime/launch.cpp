@@ -21,7 +21,7 @@ std::vector<cudaLaunchAttribute> attributes_of(const Launch& launch) {
         attributes.back().val.clusterDim = {narrow(launch.cluster.x), narrow(launch.cluster.y),
                                             narrow(launch.cluster.z)};
     }
-    if (launch.starts_early && gpu().architecture >= hopper && !std::getenv("NO_PDL")) {
+    if (launch.starts_early && gpu().architecture >= hopper) {
         attributes.push_back({.id = cudaLaunchAttributeProgrammaticStreamSerialization, .pad = {}, .val = {}});
         attributes.back().val.programmaticStreamSerializationAllowed = 1;
     }
@@ -78,6 +78,16 @@ std::function<void()> Launch::on(const CudaContext& context) const {
                                                .attrs = attributes.data(),
                                                .numAttrs = static_cast<unsigned>(attributes.size())};
         check(cudaLaunchKernelExC(&configuration, launch.kernel, addresses.data()));
+    };
+}
+
+std::function<void()> Launch::once_compiled(const KernelSource& source, const CudaContext& context) const {
+    return [launch = *this, source, code = start_compiling(source), &context, run = std::function<void()>()]() mutable {
+        if (!run) {
+            launch.kernel = load_kernel(source);
+            run = launch.on(context);
+        }
+        run();
     };
 }
 

@@ -62,6 +62,9 @@ struct Launch {
 
     /// What a Step runs.
     [[nodiscard]] std::function<void()> on(const CudaContext& context) const;
+
+    /// The same for a kernel that is compiled in the background, until it first runs.
+    [[nodiscard]] std::function<void()> once_compiled(const KernelSource& source, const CudaContext& context) const;
 };
 
 /// A size as a kernel's argument. Plans keep every tensor's size within 31 bits.

@@ -88,7 +88,7 @@ std::optional<LibraryCall> search(CudaContext& context, const LibraryProblem& pr
     } catch (const Unsupported&) {
         return std::nullopt;
     }
-    if (problem.worth_timing && context.execution().tune && candidates.size() > 1)
+    if (problem.worth_timing && is_tuned(context.execution()) && candidates.size() > 1)
         return fastest(context, problem, candidates);
     for (const Candidate& candidate : candidates)
         if (std::optional<LibraryCall> call = set_up(candidate)) return call;

@@ -30,6 +30,9 @@ struct LibraryProblem {
     std::function<std::vector<Candidate>()> candidates;
 };
 
+/// A choice made by timing may differ from run to run, and so may its results.
+inline bool is_tuned(const Execution& execution) { return execution.tune && !execution.deterministic; }
+
 /// The fastest candidate, timed once and then remembered on disk; or the first that works. Empty if none does.
 const std::optional<LibraryCall>& choose_call(CudaContext& context, const LibraryProblem& problem);
 

@@ -56,7 +56,7 @@ void capture_overlapping(cudaStream_t stream, std::span<const Step> steps) {
         continue_from(stream, awaited);
         within(describe(steps[i]), steps[i].run);
         ends[i] = last_nodes(stream);
-        if (steps[i].is_aside && !getenv("NO_PRIORITY")) lower_priority(ends[i]);
+        if (steps[i].is_aside) lower_priority(ends[i]);
         all_ends.insert(all_ends.end(), ends[i].begin(), ends[i].end());
     }
     // A capture may end only when the stream has joined every branch.

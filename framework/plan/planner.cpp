@@ -2,6 +2,7 @@
 #include <lamina/framework/device/gather.h>
 #include <lamina/framework/plan/operator_kernel.h>
 #include <lamina/framework/plan/planner.h>
+#include <lamina/framework/plan/update_steps.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/framework/training/loss_scaler.h>
@@ -284,9 +285,8 @@ void Planner::plan_backward() {
 }
 
 void Planner::plan_update() {
-    builder_.enter(Phase::Update);
     if (const Optimizer* optimizer = request_.backward->optimizer())
-        for (const Sweep& sweep : optimizer->sweeps()) builder_.add(optimizer->name(), sweep);
+        lamina::plan_update(builder_, plan_.schedule_, *optimizer, network_);
 }
 
 }  // namespace lamina

@@ -7,7 +7,7 @@
 namespace lamina {
 namespace {
 
-const Index steps_beside_an_aside = getenv("GRACE") ? atoi(getenv("GRACE")) : 8;
+constexpr Index steps_beside_an_aside = 16;
 
 }  // namespace
 

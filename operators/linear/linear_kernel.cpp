@@ -6,11 +6,11 @@ void LinearKernel::plan_forward(PlanBuilder& plan) {
     plan_pass(plan, node().as<LinearOp>().pass(LinearPass::Kind::Forward, node().input(), node().output()));
 }
 
-// The gradient goes first, so that the input's delta can take the input's memory.
+// The gradient goes first, so that the input's delta can take the input's memory. Only the update waits for it.
 void LinearKernel::plan_backward(PlanBuilder& plan) {
     const auto& op = node().as<LinearOp>();
     const TensorRef delta = plan.delta(node().output());
-    if (!node().op->is_frozen()) plan_pass(plan, op.pass(LinearPass::Kind::Gradient, node().input(), delta));
+    if (!op.is_frozen()) plan.aside([&] { plan_pass(plan, op.pass(LinearPass::Kind::Gradient, node().input(), delta)); });
     if (const TensorRef input_delta = plan.new_delta(node().input()))
         plan_pass(plan, op.pass(LinearPass::Kind::InputDelta, input_delta, delta));
 }

@@ -13,11 +13,11 @@ public:
     void plan_forward(PlanBuilder& plan) final;
     void plan_backward(PlanBuilder& plan) final;
 
-protected:
-    virtual void plan_pass(PlanBuilder& plan, const LinearPass& pass) = 0;
-
     /// A step that lacks only its `run`.
     static Step step_for(const LinearPass& pass, const std::string& kernel);
+
+protected:
+    virtual void plan_pass(PlanBuilder& plan, const LinearPass& pass) = 0;
 };
 
 }  // namespace lamina

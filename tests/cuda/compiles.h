@@ -6,9 +6,9 @@
 
 namespace lamina::test {
 
-inline void check_compiles(const cuda::KernelSource& source) {
+inline void check_compiles(const cuda::KernelSource& source, std::initializer_list<int> architectures = {80, 90}) {
     INFO(source.kernel << '\n' << source.text);
-    for (const int architecture : {80, 90}) {
+    for (const int architecture : architectures) {
         const cuda::Compiled compiled = cuda::compile(source, architecture);
         INFO(compiled.warnings);
         CHECK(compiled.machine_code.starts_with("\177ELF"));

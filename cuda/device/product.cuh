@@ -1,0 +1,376 @@
+#pragma once
+
+// Products and convolutions on Hopper, with a sweep as their epilogue.
+//
+// A block keeps to one band of columns, chosen by x, and walks through tiles of rows, divided by y. Three kinds of
+// warp group work at once: a loader has the copy engine fill a ring of stages; a team multiplies them, and puts each
+// finished slab of 64 rows on a shelf; and a crew sweeps the slabs, with its sums in registers throughout.
+//
+// A `Product` is a printed struct with the element `Type`, the `tiling`, whether the weights are `transposed`, with
+// their columns side by side, and `multiply`, which is the tensor cores' instruction for all that.
+
+#include <lamina/cuda/device/ending.cuh>
+#include <lamina/cuda/device/hopper.cuh>
+#include <lamina/cuda/device/product_arguments.cuh>
+
+using lamina::cuda::ProductRing;
+using lamina::cuda::ProductTiling;
+using lamina::cuda::ProductWalk;
+
+extern __shared__ __align__(1024) unsigned char product_memory[];
+
+/// What all the warp groups of a block agree on.
+template <class Product>
+struct Block {
+    static constexpr ProductTiling tiling = Product::tiling;
+    static constexpr unsigned slab_rows = ProductTiling::slab_rows;
+    static constexpr unsigned line_bytes = ProductTiling::line_bytes;
+
+    // Transposed weights come in panels of up to 64 columns.
+    static constexpr unsigned panel_columns = tiling.width < 64 ? tiling.width : 64;
+    static constexpr unsigned panel_line_bytes = 2 * panel_columns;
+    static constexpr unsigned panel_bytes = panel_columns * line_bytes;
+
+    const ProductWalk& walk;
+    const ProductRing ring;
+
+    static Signal signal(unsigned kind, unsigned i) {
+        return {shared_address(product_memory) + (kind * ProductTiling::most_stages + i) * 8};
+    }
+    static Signal stage_full(unsigned stage) { return signal(0, stage); }
+    static Signal stage_free(unsigned stage) { return signal(1, stage); }
+    static Signal slab_ready(unsigned slab) { return signal(2, slab % tiling.shelves); }
+    static Signal shelf_free(unsigned slab) { return signal(3, slab % tiling.shelves); }
+    static unsigned lap_of(unsigned slab) { return slab / tiling.shelves % 2; }
+
+    static unsigned shelf(unsigned slab, unsigned split) {
+        return ProductTiling::first_shelf + (slab % tiling.shelves * tiling.splits + split) * tiling.shelf_bytes();
+    }
+    static unsigned source(unsigned stage) {
+        return shared_address(product_memory) + tiling.first_stage() + stage * tiling.source_bytes();
+    }
+    unsigned weights(unsigned stage, unsigned step) const {
+        return source(ring.stages) + (ring.keeps_weights ? step : stage) * tiling.weight_bytes();
+    }
+
+    /// The first step of a phase that falls to a block of the cluster.
+    unsigned first_step(unsigned phase, unsigned split) const {
+        const unsigned first = walk.steps_before(phase);
+        return first + (walk.steps_before(phase + 1) - first) * split / tiling.splits;
+    }
+    static unsigned split() { return tiling.splits > 1 ? blockIdx.z : 0; }
+
+    template <class Action>
+    __forceinline__ void for_each_tile(const Action& action) const {
+        for (unsigned row = blockIdx.y * tiling.height(); row < walk.rows; row += gridDim.y * tiling.height())
+            for (unsigned phase = 0; phase < walk.phases(); ++phase) action(row, phase);
+    }
+};
+
+struct RingPlace {
+    unsigned stage = 0;
+    unsigned lap = 0;
+
+    void advance(unsigned stages) {
+        if (++stage < stages) return;
+        stage = 0;
+        lap ^= 1;
+    }
+};
+
+struct Pixel {
+    unsigned sample, down, across;
+
+    Pixel(const ProductWalk& walk, unsigned row) {
+        const unsigned line = walk.across.places.quotient_of(row);
+        across = row - line * walk.across.places.value;
+        sample = walk.down.places.quotient_of(line);
+        down = line - sample * walk.down.places.value;
+    }
+};
+
+template <class Product>
+__forceinline__ void load_stages(const Block<Product>& block, const TensorMap& source, const TensorMap& weights) {
+    using B = Block<Product>;
+    static constexpr ProductTiling tiling = Product::tiling;
+    const ProductWalk& walk = block.walk;
+    const unsigned first_column = blockIdx.x * tiling.width;
+
+    RingPlace place;
+    block.for_each_tile([&](unsigned row, unsigned phase) {
+        const Pixel pixel(walk, row);
+        const int left = walk.across.first + pixel.across * walk.across.stride;
+        const int top = walk.down.first + pixel.down * walk.down.stride;
+        const bool loads_weights = !block.ring.keeps_weights || row == blockIdx.y * tiling.height();
+
+        unsigned step = block.first_step(phase, B::split());
+        unsigned tap_index = tiling.splits > 1 ? step / walk.lines : walk.first_tap[phase];
+        unsigned line = step - tap_index * walk.lines;
+#pragma unroll 1
+        for (const unsigned end = block.first_step(phase, B::split() + 1); step < end; ++step) {
+            const ProductWalk::Tap tap = walk.taps[tap_index];
+            const unsigned depth = line * (B::line_bytes / tiling.element_bytes);
+            const Signal full = B::stage_full(place.stage);
+            B::stage_free(place.stage).wait(place.lap ^ 1);
+            full.announce(tiling.source_bytes() + (loads_weights ? tiling.weight_bytes() : 0));
+
+            if (walk.is_plain)
+                source.copy_box(B::source(place.stage), full, depth, 0, row);
+            else
+                source.copy_tap(B::source(place.stage), full, depth, left, top, pixel.sample, tap.across, tap.down);
+
+            const unsigned destination = block.weights(place.stage, step);
+            if (loads_weights && !Product::transposed)
+                weights.copy_box(destination, full, depth, tap.number, first_column);
+            if (loads_weights && Product::transposed)
+                unrolled<tiling.width / B::panel_columns>([&](int panel) {
+                    weights.copy_box(destination + panel * B::panel_bytes, full,
+                                     first_column + panel * B::panel_columns, tap.number, depth);
+                });
+
+            place.advance(block.ring.stages);
+            if (++line == walk.lines) line = 0, ++tap_index;
+        }
+    });
+}
+
+/// Each warp holds 16 of the slab's rows, in the tensor cores' order.
+template <class Product, int count>
+__forceinline__ void shelve(const float (&sums)[count], unsigned slab) {
+    using B = Block<Product>;
+    static constexpr ProductTiling tiling = Product::tiling;
+    constexpr unsigned pitch = tiling.shelf_pitch();
+    const unsigned lane = threadIdx.x % 32;
+    const unsigned first_row =
+        shared_address(product_memory) + B::shelf(slab, B::split()) + threadIdx.x % warp_group / 32 * 16 * pitch;
+
+    B::shelf_free(slab).wait(B::lap_of(slab) ^ 1);
+    if constexpr (tiling.shelved_bytes() == 2) {
+        const unsigned address = first_row + lane % 16 * pitch + lane / 16 * 16;
+        unrolled<count / 8>([&](int i) {
+            const auto pair = [&](int k) { return Product::Type::pair(sums[8 * i + k], sums[8 * i + k + 1]); };
+            asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address + 32 * i),
+                         "r"(pair(0)), "r"(pair(2)), "r"(pair(4)), "r"(pair(6))
+                         : "memory");
+        });
+    } else {
+        const unsigned own = first_row + lane / 4 * pitch + lane % 4 * 8;
+        const unsigned address = tiling.splits > 1 ? in_block(own, 0) : own;
+        unrolled<count / 2>([&](int i) {
+            const unsigned place = address + i % 2 * 8 * pitch + i / 2 * 32;
+            if constexpr (tiling.splits > 1)
+                asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(place), "f"(sums[2 * i]),
+                             "f"(sums[2 * i + 1])
+                             : "memory");
+            else
+                asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(place), "f"(sums[2 * i]), "f"(sums[2 * i + 1])
+                             : "memory");
+        });
+    }
+    __syncwarp();
+    if (lane == 0) tiling.splits > 1 ? B::slab_ready(slab).arrive_in_block(0) : B::slab_ready(slab).arrive();
+}
+
+template <class Product>
+__forceinline__ void multiply_stages(const Block<Product>& block) {
+    using B = Block<Product>;
+    static constexpr ProductTiling tiling = Product::tiling;
+    constexpr unsigned slab_bytes = B::slab_rows * B::line_bytes;
+    constexpr unsigned bite_bytes = 32;  // The depth of one instruction.
+    constexpr unsigned weight_bite_bytes = Product::transposed ? 16 * B::panel_line_bytes : bite_bytes;
+
+    RingPlace place;
+    unsigned slab = 0;
+    block.for_each_tile([&](unsigned /*row*/, unsigned phase) {
+        float sums[tiling.slabs][tiling.width / 2] = {};
+        const unsigned first = block.first_step(phase, B::split());
+        const unsigned end = block.first_step(phase, B::split() + 1);
+        unsigned last_stage = 0;
+        const auto release = [&](unsigned step) {
+            if (step > first && threadIdx.x % 32 == 0) B::stage_free(last_stage).arrive();
+        };
+
+        unrolled<tiling.slabs>([&](int i) { pin(sums[i]); });
+#pragma unroll 1
+        for (unsigned step = first; step < end; ++step) {
+            const unsigned long long a = matrix_at<B::line_bytes>(B::source(place.stage));
+            const unsigned weights = block.weights(place.stage, step);
+            B::stage_full(place.stage).wait(place.lap);
+            begin_products();
+            unrolled<B::line_bytes / bite_bytes>([&](int bite) {
+                const unsigned long long b = Product::transposed
+                                                 ? matrix_at<B::panel_line_bytes, B::panel_bytes>(weights)
+                                                 : matrix_at<B::line_bytes>(weights);
+                unrolled<tiling.slabs>([&](int i) {
+                    Product::multiply(sums[i], a + (i * slab_bytes + bite * bite_bytes) / 16,
+                                      b + bite * weight_bite_bytes / 16);
+                });
+            });
+            end_products();
+            await_products<1>();
+            release(step);
+            last_stage = place.stage;
+            place.advance(block.ring.stages);
+        }
+        await_products<0>();
+        release(end);
+
+        unrolled<tiling.slabs>([&](int i) {
+            pin(sums[i]);
+            shelve<Product>(sums[i], slab + i);
+        });
+        slab += tiling.slabs;
+    });
+}
+
+constexpr unsigned nowhere = ~0U;
+
+/// The row of the result that a row of the product gives, if any.
+__forceinline__ unsigned result_row(const ProductWalk& walk, unsigned row, unsigned down, unsigned across) {
+    if (row >= walk.rows) return nowhere;
+    if (walk.phases() == 1) return row;
+    const Pixel pixel(walk, row);
+    down += pixel.down * walk.down.phases;
+    across += pixel.across * walk.across.phases;
+    if (down >= walk.down.result || across >= walk.across.result) return nowhere;
+    return (pixel.sample * walk.down.result + down) * walk.across.result + across;
+}
+
+template <class Product, int lanes>
+__forceinline__ auto take_from_shelf(unsigned slab, unsigned row, unsigned pack) {
+    static constexpr ProductTiling tiling = Product::tiling;
+    const auto part = [&](unsigned split) {
+        return product_memory + Block<Product>::shelf(slab, split) + row * tiling.shelf_pitch();
+    };
+    if constexpr (tiling.splits == 1) {
+        return load<lanes>(reinterpret_cast<const typename Product::Type*>(part(0)), pack);
+    } else {
+        Pack<float, lanes> total{};
+        unrolled<tiling.splits>([&](int split) {
+            const Pack<float, lanes> values = load<lanes>(reinterpret_cast<const float*>(part(split)), pack);
+            unrolled<lanes>([&](int lane) { total.values[lane] += values[lane]; });
+        });
+        return rounded<typename Product::Type>(total);
+    }
+}
+
+template <class Product, class Formulas>
+__forceinline__ void sweep_slabs(const Block<Product>& block, const Formulas& formulas, const Meeting& meeting) {
+    using B = Block<Product>;
+    static constexpr ProductTiling tiling = Product::tiling;
+    constexpr int lanes = Formulas::lanes;
+    constexpr unsigned threads = tiling.crews * warp_group;
+    constexpr unsigned columns = tiling.width / lanes;
+    constexpr unsigned rows = threads / columns;
+    constexpr unsigned most_at_once = Formulas::load_count <= 3 ? 4 : 2;
+    constexpr unsigned at_once = B::slab_rows / rows < most_at_once ? B::slab_rows / rows : most_at_once;
+
+    const ProductWalk& walk = block.walk;
+    const auto barrier = [] { asm volatile("bar.sync 1, %0;" ::"n"(threads) : "memory"); };
+    const Crew<decltype(barrier)> crew{threadIdx.x % columns, columns, threadIdx.x / columns, rows,
+                                       walk.columns / lanes,  barrier};
+    const Channels channels(formulas, crew.active() ? crew.pack() : 0);
+    Sums<Formulas::sum_count, lanes> sums;
+
+    unsigned slab = 0;
+    block.for_each_tile([&](unsigned first_row, unsigned phase) {
+        const unsigned down = phase / walk.across.phases;
+        const auto index_of = [&](unsigned row) {
+            const unsigned found = result_row(walk, first_row + row, down, phase - down * walk.across.phases);
+            return found == nowhere || !crew.active() ? nowhere : found * crew.packs_in_row + crew.pack();
+        };
+
+#pragma unroll 1
+        for (unsigned done = 0; done < tiling.height(); done += at_once * rows) {
+            // The other tensors are on their way while the slab is awaited.
+            unsigned indices[at_once];
+            typename Formulas::Packs packs[at_once];
+            unrolled<at_once>([&](int i) {
+                indices[i] = index_of(done + i * rows + crew.row);
+                if (indices[i] != nowhere) packs[i] = formulas.read(indices[i]);
+            });
+            if (Formulas::load_count > 0 && crew.column % 4 == 0)
+                unrolled<at_once>([&](int i) {
+                    const unsigned next = index_of(done + i * rows + crew.row + gridDim.y * tiling.height());
+                    if (next != nowhere) formulas.prefetch(next, 1);
+                });
+
+            const unsigned row = done % B::slab_rows;
+            if (row == 0 && tiling.splits == 1) B::slab_ready(slab).wait(B::lap_of(slab));
+            if (row == 0 && tiling.splits > 1) B::slab_ready(slab).wait_for_cluster(0);
+            Pack<typename Product::Type, lanes> given[at_once];
+            unrolled<at_once>([&](int i) {
+                given[i] = take_from_shelf<Product, lanes>(slab, row + i * rows + crew.row, crew.column);
+            });
+            if (row + at_once * rows == B::slab_rows) {
+                __syncwarp();
+                if (threadIdx.x % 32 == 0) B::shelf_free(slab).arrive();
+                ++slab;
+            }
+
+            unrolled<at_once>([&](int i) {
+                if (indices[i] != nowhere) formulas.compute(indices[i], packs[i], channels.lanes, sums, given[i]);
+            });
+        }
+    });
+
+    if constexpr (Formulas::has_ending) {
+        float* const spent_stages = reinterpret_cast<float*>(product_memory + tiling.first_stage());
+        Ending<Formulas, decltype(barrier)>(crew, spent_stages, sums).run(formulas, meeting);
+    }
+}
+
+/// Memory that the blocks bring into the cache between them, while the step before is still at work.
+struct Foresight {
+    const char* first;
+    unsigned bytes;
+
+    void prefetch() const {
+        const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+        const unsigned threads = gridDim.x * gridDim.y * gridDim.z * blockDim.x;
+        for (unsigned line = block * blockDim.x + threadIdx.x; line * 128 < bytes; line += threads)
+            prefetch_elements(first + line * 128, 1);
+    }
+};
+
+template <class Product, class Formulas>
+__global__ void __launch_bounds__(Product::tiling.groups() * warp_group, Product::tiling.resident)
+    product(const __grid_constant__ TensorMap source, const __grid_constant__ TensorMap weights,
+            const __grid_constant__ ProductWalk walk, const ProductRing ring, const Foresight foresight,
+            const __grid_constant__ Formulas formulas, const Meeting meeting) {
+    using B = Block<Product>;
+    static constexpr ProductTiling tiling = Product::tiling;
+    constexpr unsigned warps = warp_group / 32;
+    if (threadIdx.x < ProductTiling::most_stages) {
+        B::stage_full(threadIdx.x).expect_arrivals(1);
+        B::stage_free(threadIdx.x).expect_arrivals(warps);
+        if (threadIdx.x < tiling.shelves) {
+            B::slab_ready(threadIdx.x).expect_arrivals(tiling.splits * warps);
+            B::shelf_free(threadIdx.x).expect_arrivals(tiling.crews * warps);
+        }
+        publish_signals();
+    }
+    if (threadIdx.x == 32) source.prefetch(), weights.prefetch();
+    foresight.prefetch();
+    tiling.splits > 1 ? synchronize_cluster() : __syncthreads();
+
+    constexpr int loader_registers = 32;
+    constexpr int team_registers = tiling.slabs * tiling.width / 2 + 32;
+    constexpr int spare = tiling.groups() * tiling.registers() - loader_registers - team_registers;
+    constexpr int crew_registers = spare / tiling.crews / 8 * 8;
+
+    const B block{walk, ring};
+    const unsigned group = __shfl_sync(~0U, threadIdx.x / warp_group, 0);
+    if (group < tiling.crews) {
+        resize_registers<tiling.registers(), crew_registers>();
+        wait_for_earlier_steps();
+        if (B::split() == 0) sweep_slabs(block, formulas, meeting);
+    } else if (group == tiling.crews) {
+        resize_registers<tiling.registers(), team_registers>();
+        multiply_stages(block);
+    } else {
+        resize_registers<tiling.registers(), loader_registers>();
+        wait_for_earlier_steps();
+        if (threadIdx.x % warp_group == 0) load_stages(block, source, weights);
+    }
+}

@@ -1,0 +1,104 @@
+#include <lamina/framework/formula/rewrite.h>
+#include <lamina/framework/formula/sweep_program.h>
+#include <lamina/framework/plan/update_steps.h>
+#include <lamina/framework/training/optimizer.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace lamina {
+namespace {
+
+struct Part {
+    Sweep sweep;
+    std::vector<std::string> layers;
+};
+
+bool is_per_element(const Sweep::Store& store) { return store.kind == Sweep::Store::Kind::Elements; }
+
+/// What the sweep does to some of the elements.
+Sweep part_of(const Sweep& whole, Schedule& schedule, Index first, Index end) {
+    std::unordered_map<TensorRef, TensorRef> parts;
+    const auto part = [&](TensorRef tensor) {
+        TensorRef& found = parts[tensor];
+        return found ? found : found = schedule.part_of(tensor, first, end - first);
+    };
+    Sweep sweep{.size = end - first};
+    for (const Sweep::Store& store : whole.stores)
+        if (is_per_element(store)) sweep.store(part(store.tensor), store.value);
+    return rewritten(sweep, [&](const Symbol::Term& term) {
+        return term.operation == Operation::Element ? std::optional(Symbol::element(part(term.tensor))) : std::nullopt;
+    });
+}
+
+/// Where a layer's parameters begin in a group's buffer, if it has any there.
+std::optional<Index> first_parameter(const Layer& layer, const TensorView& buffer) {
+    const auto begin = reinterpret_cast<std::intptr_t>(buffer.data);
+    for (const auto& op : layer.operators())
+        for (size_t i = 0; i < op->parameter_specs().size(); ++i)
+            if (const Index bytes = reinterpret_cast<std::intptr_t>(op->parameter(i).data) - begin;
+                bytes >= 0 && bytes < buffer.bytes())
+                return bytes / size_of(buffer.type);
+    return std::nullopt;
+}
+
+/// The update of a group in parts, from the last layers to the first.
+std::vector<Part> cut(const Sweep& sweep, const ParameterStore::Group& group, Schedule& schedule,
+                      const Network& network) {
+    // Smaller parts would cost more in launches than they hide.
+    const Index least = std::max(Index{1} << 18, sweep.size / 12);
+
+    std::vector<Part> parts;
+    std::vector<std::string> layers;
+    Index end = sweep.size;
+    for (const Layer& layer : std::views::reverse(network.layers())) {
+        const std::optional<Index> first = first_parameter(layer, group.working);
+        if (!first) continue;
+        layers.push_back(layer.name());
+        if (*first > 0 && end - *first < least) continue;
+        parts.push_back({part_of(sweep, schedule, *first, end), std::exchange(layers, {})});
+        end = *first;
+    }
+    return parts;
+}
+
+bool can_overlap(const Optimizer& optimizer, const Execution& execution) {
+    return execution.device != Device::Cpu && execution.kernels == Kernels::Auto &&
+           !optimizer.needs_other_gradients() && std::ranges::all_of(optimizer.sweeps(), [](const Sweep& sweep) {
+               return sweep.size > 0 && SweepProgram(sweep).find(Operation::Sum).empty();
+           });
+}
+
+}  // namespace
+
+void plan_update(PlanBuilder& plan, Schedule& schedule, const Optimizer& optimizer, const Network& network) {
+    plan.enter(Phase::Update);
+    if (!can_overlap(optimizer, network.execution())) {
+        for (const Sweep& sweep : optimizer.sweeps()) plan.add(optimizer.name(), sweep);
+        return;
+    }
+
+    // The largest group goes last, and its last part also counts the step.
+    std::vector<std::vector<Part>> groups;
+    std::vector<Sweep::Store> endings;
+    for (const ParameterStore::Group& group : network.store().groups()) {
+        if (group.frozen) continue;
+        const Sweep& sweep = optimizer.sweeps()[groups.size()];
+        groups.push_back(cut(sweep, group, schedule, network));
+        std::ranges::remove_copy_if(sweep.stores, std::back_inserter(endings), is_per_element);
+    }
+    std::ranges::stable_sort(groups, {}, [](const std::vector<Part>& parts) { return parts.back().sweep.size; });
+    Part last = std::move(groups.back().back());
+    groups.back().pop_back();
+
+    for (const Part& part : std::views::join(groups)) {
+        plan.enter(Phase::Update, part.layers);
+        plan.aside([&] { plan.add(optimizer.name(), part.sweep); });
+    }
+    last.sweep.stores.insert(last.sweep.stores.end(), endings.begin(), endings.end());
+    plan.enter(Phase::Update, last.layers);
+    plan.add(optimizer.name(), last.sweep);
+}
+
+}  // namespace lamina
