@@ -129,9 +129,11 @@ std::uint32_t checksum(const Dataset& data) {
     NamedTensors tensors = data.output_targets;
     tensors.push_back({"targets", data.targets});
     constexpr Index streamed_samples = 64;
+    // Whether pictures stream may change between the parts of a run.
+    const auto may_stream = [](const Dataset::Input& input) { return input.read || input.pictures; };
     for (const Dataset::Input& input : data.inputs)
-        if (!input.read) tensors.push_back({"input", input.values});
-    if (std::ranges::any_of(data.inputs, [](const Dataset::Input& input) { return static_cast<bool>(input.read); }))
+        if (!may_stream(input)) tensors.push_back({"input", input.values});
+    if (std::ranges::any_of(data.inputs, may_stream))
         for (Index number = 0; number < data.size(); number += divide_up(data.size(), streamed_samples))
             for (const Dataset sample = data.sample(number); const Dataset::Input& input : sample.inputs)
                 tensors.push_back({"sample", input.values});

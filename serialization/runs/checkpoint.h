@@ -32,7 +32,7 @@ private:
     Tell tell_;
 };
 
-/// A checksum of all that is in memory, and of some samples of what is streamed.
+/// A checksum of the tensors, but only of some samples of pictures and of what is streamed.
 std::uint32_t checksum(const Dataset& data);
 std::uint32_t checksum(const NamedTensors& tensors);
 

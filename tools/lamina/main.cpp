@@ -1,5 +1,7 @@
 // The command line. This is the only file that includes CLI11, which is slow to compile.
 
+#include <lamina/framework/core/parallel.h>
+
 #include "commands.h"
 
 #include <CLI/CLI.hpp>
@@ -81,7 +83,12 @@ void add_execution(CLI::App& app, Execution& execution) {
 template <class Command>
 std::pair<CLI::App&, Command&> add_command(CLI::App& program, const std::string& name, const std::string& purpose) {
     const auto command = std::make_shared<Command>();
-    CLI::App& app = *program.add_subcommand(name, purpose)->callback([command] { run(*command); });
+    CLI::App& app = *program.add_subcommand(name, purpose)->callback([command] {
+        // Reading data, which comes before any workspace, keeps to --threads too.
+        const int threads = command->model.execution.threads;
+        const ThreadCount limit(threads > 0 ? threads : default_thread_count());
+        run(*command);
+    });
     app.add_option("MODEL", command->model.path, "A JSON description or a trained model")->required()->option_text(" ");
     add_number<Index>(app, "--batch-size", command->model.batch_size, "Samples in a step")
         ->check(CLI::Range(Index{1}, max_elements));
