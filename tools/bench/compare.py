@@ -1,6 +1,6 @@
 """Times Lamina beside PyTorch and JAX, on the same descriptions, and prints a Markdown table.
 
-The contestants run one after the other, on the same cores. The peers need: pip install -r tools/bench/requirements.txt
+The contestants are timed in turn, on the same cores. The peers need: pip install -r tools/bench/requirements.txt
 """
 
 import argparse
@@ -12,9 +12,9 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from protocol import Case
@@ -23,18 +23,15 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 
 MODELS = ["mlp-small", "mlp-wide", "cnn-mnist", "resnet50-32", "resnet50-224"]
+GPU_INFERENCE = ["resnet50-224.json:infer:256", "resnet50-224.json:infer:1"]
 CPU_BATCH_SIZES = {"resnet50-32": 32, "resnet50-224": 8}  # Their own are meant for a GPU.
 
 LAMINA = "lamina"
-PEERS = {"torch_bench.py": ["eager", "graph", "compile", "compile-graph"], "jax_bench.py": ["jax-jit", "jax-scan"]}
+PEERS = {"torch_bench.py": ["eager", "graph", "compile", "compile-graph"], "jax_bench.py": ["jax-jit", "jax"]}
 MODES = [mode for modes in PEERS.values() for mode in modes]
+FASTEST_MODES = {"cpu": ["eager", "jax"], "cuda": ["compile-graph", "jax"]}
 
 Result = dict[str, Any]  # Holds "step_ms" or "error".
-
-
-def applies(mode: str, device: str, task: str) -> bool:
-    # Nothing passes from one inference step to the next, so XLA would reduce a loop of them to one.
-    return not ("graph" in mode and device == "cpu") and not (mode == "jax-scan" and task == "infer")
 
 
 def failure(status: int, log: str) -> Result:
@@ -51,26 +48,23 @@ def run_lamina(program: Path, case: Case, threads: int) -> Result:
     return failure(process.returncode, process.stderr) if process.returncode else dict(json.loads(process.stdout))
 
 
-def run_peer(script: str, cases: list[Case]) -> Iterator[tuple[Case, Result]]:
-    """One process serves as many cases as it survives, since starting one takes seconds."""
-    pending = list(cases)
-    while pending:
-        with tempfile.TemporaryFile("w+") as questions, tempfile.TemporaryFile("w+", errors="replace") as log:
-            questions.writelines(json.dumps(case._asdict()) + "\n" for case in pending)
-            questions.seek(0)
-            command = [sys.executable, str(HERE / script)]
-            with subprocess.Popen(command, stdin=questions, stdout=subprocess.PIPE, stderr=log, text=True) as peer:
-                answers = map(json.loads, peer.stdout or [])
-                introduction: Result = next(answers, {})
-                for answer in answers:
-                    yield pending.pop(0), introduction | answer
-            log.seek(0)
-            result = introduction | failure(peer.returncode, log.read())
+class Peer:
+    """Starts preparing at once; see protocol.py."""
 
-        # A peer that could not even start would fail every case alike.
-        failed = 1 if introduction else len(pending)
-        yield from ((case, result) for case in pending[:failed])
-        del pending[:failed]
+    def __init__(self, case: Case) -> None:
+        script = next(script for script, modes in PEERS.items() if case.mode in modes)
+        command = [sys.executable, str(HERE / script), json.dumps(case._asdict())]
+        self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self.process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=self.log, text=True)
+
+    def wait_until_ready(self) -> Result:
+        return dict(json.loads(next(self.process.stdout or iter([]), "{}")))
+
+    def time(self) -> Result:
+        answer, _ = self.process.communicate("\n")
+        with self.log:
+            self.log.seek(0)
+            return dict(json.loads(answer)) if answer else failure(self.process.returncode, self.log.read())
 
 
 def one_processor_per_core() -> list[int]:
@@ -98,8 +92,12 @@ def milliseconds(result: Result) -> str:
     return f"{result['step_ms']:.0f}" if result["step_ms"] >= 1000 else f"{result['step_ms']:.4g}"
 
 
+def mebibytes(result: Result) -> str:
+    return f"{result['memory_bytes'] / 2**20:,.0f}" if result.get("memory_bytes") else "-"
+
+
 def label(case: Case) -> str:
-    return f"{Path(case.model).stem}, batch {case.batch_size}, {case.precision}, {case.mode}"
+    return f"{Path(case.model).stem}, {case.task}, batch {case.batch_size}, {case.precision}, {case.mode}"
 
 
 @dataclass
@@ -126,16 +124,18 @@ class Report:
         if first.device == "cuda":
             hardware = next((result["device"] for result in self.results.values() if "device" in result), "GPU")
         libraries = dict.fromkeys(result["libraries"] for result in self.results.values() if "libraries" in result)
-        return f"{hardware}; {', '.join([self.version, *libraries])}; task: {first.task}"
+        return f"{hardware}; {', '.join([self.version, *libraries])}"
 
     def row(self, case: Case) -> list[str]:
         ours, peers = self.results[case], [self.results[case._replace(mode=mode)] for mode in self.modes]
         best = min((peer["step_ms"] for peer in peers if "step_ms" in peer), default=None)
         ratio = f"{best / ours['step_ms']:.2f}x" if best and "step_ms" in ours else "-"
-        return [Path(case.model).stem, case.precision, str(case.batch_size), *map(milliseconds, [ours, *peers]), ratio]
+        leanest = min(peers, key=lambda peer: peer.get("memory_bytes") or float("inf"))
+        work = [Path(case.model).stem, case.task, case.precision, str(case.batch_size)]
+        return [*work, *map(milliseconds, [ours, *peers]), ratio, mebibytes(ours), mebibytes(leanest)]
 
     def markdown(self) -> str:
-        rows = [["Model", "Precision", "Batch", "Lamina", *self.modes, "Speed over best peer"]]
+        rows = [["Model", "Task", "Precision", "Batch", "Lamina", *self.modes, "Speed", "Lamina, MiB", "PyTorch, MiB"]]
         rows += [self.row(case) for case in self.results if case.mode == LAMINA]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])])
@@ -147,33 +147,31 @@ class Report:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
-    option("models", nargs="*", type=Path, metavar="MODEL.json", help=f"default: {', '.join(MODELS)}")
+    option("models", nargs="*", metavar="MODEL.json[:TASK[:BATCH]]", help=f"default: {', '.join(MODELS)}")
     option("--lamina", type=Path, default=ROOT / "build/release/lamina", help="default: build/release/lamina")
     option("--device", choices=["cpu", "cuda"], default="cpu")
     option("--precision", nargs="+", choices=["fp32", "tf32", "bf16"], help="default: fp32 on cpu, tf32 on cuda")
-    option("--task", choices=["train", "infer"], default="train")
-    option("--modes", nargs="+", choices=MODES, help="the peers to time; default: all that apply")
-    option("--batch-size", type=int, metavar="N", help="default: the description's, but less for a ResNet on cpu")
+    option("--modes", nargs="+", choices=MODES, help="the peers to time; default: the fastest of each")
+    option("--jobs", type=int, default=1, metavar="N", help="peers that compile at once; each is still timed alone")
     option("--threads", type=int, metavar="N", help="default: one for each core")
     option("--json", type=Path, metavar="FILE", help="also write the results here")
     args = parser.parse_args()
 
-    usable = [mode for mode in MODES if applies(mode, args.device, args.task)]
+    usable = [mode for mode in MODES if args.device == "cuda" or "graph" not in mode]
     cores = len(one_processor_per_core())
     args.lamina = args.lamina.resolve()
-    args.models = args.models or [ROOT / "models" / f"{name}.json" for name in MODELS]
+    standard = [f"{name}.json" for name in MODELS] + (GPU_INFERENCE if args.device == "cuda" else [])
+    args.models = args.models or [str(ROOT / "models" / name) for name in standard]
     args.precision = args.precision or ["fp32" if args.device == "cpu" else "tf32"]
-    args.modes = args.modes or usable
+    args.modes = args.modes or FASTEST_MODES[args.device]
     args.threads = args.threads or cores
 
     if not args.lamina.is_file():
         parser.error(
             f"{args.lamina} is missing; build it with: cmake --preset release && cmake --build --preset release"
         )
-    if missing := [str(model) for model in args.models if not model.is_file()]:
-        parser.error(f"no such description: {', '.join(missing)}")
     if not set(args.modes) <= set(usable):
-        parser.error(f"the modes that can {args.task} on {args.device} are {', '.join(usable)}")
+        parser.error(f"the modes that run on {args.device} are {', '.join(usable)}")
     if not 1 <= args.threads <= cores:
         parser.error(f"--threads must be from 1 to {cores}, the number of cores")
     return args
@@ -185,7 +183,15 @@ def default_batch_size(model: Path, device: str) -> int:
     try:
         return int(json.loads(model.read_text())["training"]["batch_size"])
     except (ValueError, KeyError):
-        sys.exit(f"{model} is not a description with a training.batch_size; pass --batch-size")
+        sys.exit(f"{model} is not a description with a training.batch_size; add one as {model}:train:N")
+
+
+def parse_case(text: str, device: str, precision: str) -> Case:
+    match = re.fullmatch(r"(.+?)(?::(train|infer)(?::(\d+))?)?", text)
+    if not match or not Path(match[1]).is_file():
+        sys.exit(f"no such description: {text}")
+    batch_size = int(match[3] or default_batch_size(Path(match[1]), device))
+    return Case(match[1], batch_size, device, precision, match[2] or "train", LAMINA)
 
 
 def main() -> int:
@@ -193,28 +199,20 @@ def main() -> int:
 
     # The contestants inherit both limits. JAX has no setting for its threads, but counts the processors it may use.
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(args.threads)
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # It would otherwise take most of the GPU for itself.
     if args.device == "cpu":
         os.sched_setaffinity(0, one_processor_per_core()[: args.threads])
 
-    cases = [
-        Case(
-            str(model),
-            args.batch_size or default_batch_size(model, args.device),
-            args.device,
-            precision,
-            args.task,
-            LAMINA,
-        )
-        for precision in args.precision
-        for model in args.models
-    ]
+    cases = [parse_case(model, args.device, precision) for precision in args.precision for model in args.models]
     report = Report(lamina_version(args.lamina), args.threads, args.modes, args.json)
     for case in cases:
         report.add(case, run_lamina(args.lamina, case, args.threads))
-    for script, modes in PEERS.items():
-        peer_cases = [case._replace(mode=mode) for mode in modes if mode in args.modes for case in cases]
-        for case, result in run_peer(script, peer_cases):
-            report.add(case, result)
+    waiting = [case._replace(mode=mode) for case in cases for mode in args.modes]
+    for first in range(0, len(waiting), args.jobs):
+        peers = {case: Peer(case) for case in waiting[first : first + args.jobs]}
+        introductions = {case: peer.wait_until_ready() for case, peer in peers.items()}
+        for case, peer in peers.items():
+            report.add(case, introductions[case] | peer.time())
 
     print(report.markdown())
     return int(any("error" in result for result in report.results.values()))

@@ -1,10 +1,9 @@
 """Times JAX for compare.py, on feed-forward descriptions.
 
-The step is the one in torch_bench.py. Modes: `jax-jit` dispatches each step; `jax-scan` compiles a run of training
-steps into one XLA loop.
+The step is the one in torch_bench.py. Modes: `jax-jit` dispatches each step; `jax` compiles a run of training steps
+into one XLA loop. Inference steps pass nothing on, so XLA would reduce a loop of them to one: both dispatch those.
 """
 
-import gc
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from protocol import RESIDENT_BATCHES, Case, seconds_per_call, serve
+from protocol import RESIDENT_BATCHES, Case, Prepared, serve
 from torch_model import Model, Spec
 
 Tensors = dict[str, Array]
@@ -130,7 +129,7 @@ def optimizer_of(model: Model) -> Any:
     return getattr(optax, kind)(**settings)
 
 
-def time_inference(model: Model, case: Case, dtype: Any) -> float:
+def inference(model: Model, case: Case, dtype: Any) -> Prepared:
     weights = {name: t.astype(dtype) for name, t in weights_of(model).items()}
     x = jnp.asarray(model.random_input(case.batch_size).numpy(), dtype)
     run = jax.jit(lambda weights, x: forward(model, weights, x, is_training=False)[0])
@@ -140,10 +139,10 @@ def time_inference(model: Model, case: Case, dtype: Any) -> float:
         nonlocal output
         output = run(weights, x)
 
-    return seconds_per_call(call, lambda: jax.block_until_ready(output))
+    return Prepared(call, lambda: jax.block_until_ready(output))
 
 
-def time_training(model: Model, case: Case, dtype: Any) -> float:
+def training(model: Model, case: Case, dtype: Any) -> Prepared:
     samples = RESIDENT_BATCHES * case.batch_size
     data = [jnp.asarray(t.numpy()) for t in (model.random_input(samples), model.random_target(samples))]
     order = jax.random.permutation(jax.random.key(0), samples).reshape(RESIDENT_BATCHES, case.batch_size)
@@ -164,26 +163,28 @@ def time_training(model: Model, case: Case, dtype: Any) -> float:
         updates, moments = optimizer.update(gradients, state.moments, state.parameters)
         return State(optax.apply_updates(state.parameters, updates), statistics, moments, state.position + 1)
 
+    # A deep network's step is long enough as it is, and would take minutes to compile unrolled.
+    steps, unroll = (SCAN_STEPS, 8) if len(parameters) < 50 else (10, 1)
+
     def scan(state: State, data: list[Array]) -> State:
-        state, _ = lax.scan(lambda state, _: (step(state, data), None), state, length=SCAN_STEPS, unroll=8)
+        state, _ = lax.scan(lambda state, _: (step(state, data), None), state, length=steps, unroll=unroll)
         return state
 
-    function, steps, warm_up = (scan, SCAN_STEPS, 1) if case.mode == "jax-scan" else (step, 1, 3)
-    run = jax.jit(function, donate_argnums=0)
+    loops = case.mode == "jax"
+    run = jax.jit(scan if loops else step, donate_argnums=0)
 
     def call() -> None:
         nonlocal state
         state = run(state, data)
 
-    return seconds_per_call(call, lambda: jax.block_until_ready(state), warm_up) / steps
+    return Prepared(call, lambda: jax.block_until_ready(state), steps if loops else 1)
 
 
-def seconds_per_step(case: Case) -> float:
-    jax.clear_caches()
-    gc.collect()
+def prepare(case: Case) -> Prepared:
     dtype = jnp.bfloat16 if case.precision == "bf16" else jnp.float32
-    with jax.default_matmul_precision("highest" if case.precision == "fp32" else None):
-        return (time_training if case.task == "train" else time_inference)(Model(case.description()), case, dtype)
+    if case.precision == "fp32":
+        jax.config.update("jax_default_matmul_precision", "highest")
+    return (training if case.task == "train" else inference)(Model(case.description()), case, dtype)
 
 
 def introduce(device: str) -> str:
@@ -193,4 +194,4 @@ def introduce(device: str) -> str:
 
 
 if __name__ == "__main__":
-    serve(introduce, seconds_per_step)
+    serve(introduce, prepare)

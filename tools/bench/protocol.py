@@ -1,7 +1,8 @@
 """What compare.py and the peers share, which is all that must be equal between them.
 
-A peer reads one case a line, as JSON, from standard input. It answers with a line that introduces it, then a line
-for each case. It does not survive an error, since a GPU's context may not; compare.py starts another for the rest.
+A peer is a process for one case, which it gets as JSON in its argument. It compiles and warms up, writes a line that
+introduces it, and waits for a line on standard input. Only then does it time itself, and write the result. So several
+can prepare side by side, and still be timed alone.
 """
 
 import ctypes
@@ -63,14 +64,26 @@ def keep_freed_memory() -> None:
         libc.mallopt(mmap_max, 0)
 
 
-def serve(introduce: Callable[[str], str], seconds_per_step: Callable[[Case], float]) -> None:
+class Prepared(NamedTuple):
+    call: Callable[[], object]
+    wait: Callable[[], object]  # Returns once the device has finished.
+    steps_in_call: int = 1
+    memory_bytes: int | None = None  # At its peak, without the data.
+
+
+def serve(introduce: Callable[[str], str], prepare: Callable[[Case], Prepared]) -> None:
     """A peer's main function. `introduce` starts a device, and names the libraries that run on it."""
     keep_freed_memory()
-    cases = [Case(**json.loads(line)) for line in sys.stdin]
+    case = Case(**json.loads(sys.argv[1]))
 
     # Whatever the libraries print goes to standard error, clear of the answers.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1) as answers:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        print(json.dumps({"libraries": introduce(cases[0].device)}), file=answers)
-        for case in cases:
-            print(json.dumps({"step_ms": seconds_per_step(case) * 1e3}), file=answers)
+        libraries = introduce(case.device)
+        call, wait, steps, memory_bytes = prepare(case)
+        call()
+        wait()
+        print(json.dumps({"libraries": libraries, "memory_bytes": memory_bytes}), file=answers)
+        sys.stdin.readline()
+        seconds = seconds_per_call(call, wait, warm_up=3 if steps == 1 else 1)
+        print(json.dumps({"step_ms": seconds / steps * 1e3}), file=answers)

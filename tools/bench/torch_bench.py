@@ -5,7 +5,6 @@ Modes: `eager`; `compile` (torch.compile); `graph` (eager, the whole step replay
 `compile-graph` (both).
 """
 
-import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,7 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from protocol import RESIDENT_BATCHES, Case, seconds_per_call, serve
+from protocol import RESIDENT_BATCHES, Case, Prepared, serve
 from torch_model import Model
 
 Step = Callable[[], object]
@@ -23,17 +22,18 @@ def compiled_if_asked(function: Callable[..., Any], case: Case) -> Callable[...,
     return torch.compile(function) if "compile" in case.mode else function
 
 
-def inference_step(model: Model, case: Case) -> Step:
+def inference_step(model: Model, case: Case) -> tuple[Step, int]:
     model.eval()
     x = model.random_input(case.batch_size).to(case.device)
     if case.precision == "bf16":
         model.bfloat16()
         x = x.bfloat16() if x.is_floating_point() else x
     forward = compiled_if_asked(model, case)
-    return lambda: forward(x)
+    return lambda: forward(x), 0
 
 
-def training_step(model: Model, case: Case) -> Step:
+def training_step(model: Model, case: Case) -> tuple[Step, int]:
+    """And the bytes of its data."""
     samples = RESIDENT_BATCHES * case.batch_size
     x = model.random_input(samples).to(case.device)
     target = model.random_target(samples).to(case.device)
@@ -58,42 +58,35 @@ def training_step(model: Model, case: Case) -> Step:
         loss(*gather()).backward()
         optimizer.step()
 
-    return step
+    return step, x.nbytes + target.nbytes
 
 
 def captured(step: Step) -> Step:
-    """The graph holds only addresses, so `step` must outlive the result."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(3):
             step()
     torch.cuda.current_stream().wait_stream(stream)
+    torch.cuda.reset_peak_memory_stats()  # Tuning is over, and its trials do not count.
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step()
-    replay: Step = graph.replay
-    return replay
+    return lambda: (graph.replay(), step)  # The graph holds only addresses, so `step` has to stay alive.
 
 
-def start_afresh(case: Case) -> None:
-    # A compiler that remembers an earlier model's shapes makes slower code, for dynamic ones.
-    torch.compiler.reset()
-    gc.collect()
-    torch.cuda.empty_cache()
+def prepare(case: Case) -> Prepared:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = case.precision != "fp32"
     torch._inductor.config.freezing = case.task == "infer"
     torch.set_grad_enabled(case.task == "train")
 
-
-def seconds_per_step(case: Case) -> float:
-    start_afresh(case)
     model: Any = Model(case.description())  # The annotations of `to` leave out its memory format.
     model.to(case.device, memory_format=torch.channels_last)
-    step = (training_step if case.task == "train" else inference_step)(model, case)
-    wait: Step = torch.cuda.synchronize if case.device == "cuda" else lambda: None
-    return seconds_per_call(captured(step) if "graph" in case.mode else step, wait)
+    step, data_bytes = (training_step if case.task == "train" else inference_step)(model, case)
+    if "graph" in case.mode:
+        return Prepared(captured(step), torch.cuda.synchronize, 1, torch.cuda.max_memory_allocated() - data_bytes)
+    return Prepared(step, torch.cuda.synchronize if case.device == "cuda" else lambda: None)
 
 
 def introduce(device: str) -> str:
@@ -104,4 +97,4 @@ def introduce(device: str) -> str:
 
 
 if __name__ == "__main__":
-    serve(introduce, seconds_per_step)
+    serve(introduce, prepare)
