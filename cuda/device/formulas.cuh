@@ -36,6 +36,25 @@ struct Channels {
     }
 };
 
+/// A pack of a mask that has `in_byte` elements to a byte.
+template <int in_byte, int lanes>
+struct Bits {
+    unsigned bits;
+
+    static Bits read(const unsigned char* mask, unsigned index) {
+        return {static_cast<unsigned>(mask[index / (in_byte / lanes)]) >> index % (in_byte / lanes) * lanes};
+    }
+
+    static __forceinline__ void write(unsigned char* mask, unsigned index, const Pack<float, lanes>& values) {
+        static_assert(lanes == in_byte);
+        unsigned bits = 0;
+        unrolled<lanes>([&](int lane) { bits |= values[lane] != 0 ? 1U << lane : 0; });
+        mask[index] = bits;
+    }
+
+    float operator[](int lane) const { return bits >> lane & 1 ? 1.0F : 0.0F; }
+};
+
 /// Asks for some elements to be brought into the second-level cache.
 template <class T>
 __forceinline__ void prefetch_elements(const T* first, unsigned count) {

@@ -282,16 +282,18 @@ __forceinline__ void sweep_slabs(const Block<Product>& block, const Formulas& fo
 
 #pragma unroll 1
         for (unsigned done = 0; done < tiling.height(); done += at_once * rows) {
-            // The other tensors are on their way while the slab is awaited.
+            // The other tensors are on their way while the slab is awaited, and those of the next slab to the cache.
             unsigned indices[at_once];
             typename Formulas::Packs packs[at_once];
             unrolled<at_once>([&](int i) {
                 indices[i] = index_of(done + i * rows + crew.row);
                 if (indices[i] != nowhere) packs[i] = formulas.read(indices[i]);
             });
+            const unsigned ahead =
+                B::slab_rows + (done + B::slab_rows < tiling.height() ? 0 : (gridDim.y - 1) * tiling.height());
             if (Formulas::load_count > 0 && crew.column % 4 == 0)
                 unrolled<at_once>([&](int i) {
-                    const unsigned next = index_of(done + i * rows + crew.row + gridDim.y * tiling.height());
+                    const unsigned next = index_of(done + i * rows + crew.row + ahead);
                     if (next != nowhere) formulas.prefetch(next, 1);
                 });
 

@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(block_size)
     if (thread_index() < packs_in_row) sweep_rows(formulas, rows, packs_in_row, sums);
 
     if constexpr (Formulas::has_ending) {
-        __shared__ float shared[1 + Formulas::sum_count * Formulas::lanes * block_size];
+        __shared__ __align__(16) float shared[1 + Formulas::sum_count * Formulas::lanes * block_size];
         const auto barrier = [] { __syncthreads(); };
         const Crew<decltype(barrier)> crew{threadIdx.x, blockDim.x, threadIdx.y, blockDim.y, packs_in_row, barrier};
         Ending<Formulas, decltype(barrier)>(crew, shared, sums).run(formulas, meeting);

@@ -46,7 +46,7 @@ public:
         line("#include <lamina/cuda/device/formulas.cuh>");
         line("struct {} {{", name);
         line("static constexpr int lanes = {}, sum_count = {}, load_count = {};", layout_.lanes, sums_.size(),
-             loads_.size());
+             std::ranges::count_if(loads_, [&](size_t i) { return !is_mask(i); }));
         line("static constexpr bool one_channel = {}, has_ending = {};", program_.channels == 1, program_.has_ending());
         print_members();
         print_channel();
@@ -124,15 +124,25 @@ private:
         line("return own; }}");
     }
 
+    [[nodiscard]] bool is_mask(size_t i) const { return program_.is_mask(instructions_[i].tensor); }
+
+    [[nodiscard]] std::string pack_of(TensorRef tensor) const {
+        return program_.is_mask(tensor) ? fmt::format("Bits<{}, lanes>", program_.size / tensor->size())
+                                        : fmt::format("Pack<{}, lanes>", device_name(tensor->type));
+    }
+
     void print_reads() {
         line("struct Packs {{");
-        for (const size_t i : loads_) line("Pack<{}, lanes> p{};", device_name(instructions_[i].tensor->type), i);
+        for (const size_t i : loads_) line("{} p{};", pack_of(instructions_[i].tensor), i);
         line("}};");
         line("__forceinline__ Packs read(unsigned index) const {{ return {{");
-        for (const size_t i : loads_) line("load<lanes>(a{}, index),", i);
+        for (const size_t i : loads_)
+            line("{}(a{}, index),", is_mask(i) ? pack_of(instructions_[i].tensor) + "::read" : "load<lanes>", i);
         line("}}; }}");
         line("__forceinline__ void prefetch(unsigned index, unsigned count) const {{");
-        for (const size_t i : loads_) line("prefetch_elements(a{} + index * lanes, count);", i);
+        for (const size_t i : loads_)
+            line("prefetch_elements(a{} + index * lanes / {}, count);", i,
+                 is_mask(i) ? program_.size / instructions_[i].tensor->size() : 1);
         line("}}");
     }
 
@@ -153,6 +163,8 @@ private:
         for_each_store(true, [&](size_t k, const auto& stored) {
             if (stored.tensor == layout_.returned)
                 returned = fmt::format("r{}", k);
+            else if (program_.is_mask(stored.tensor))
+                line("{1}::write(s{0}, index, r{0});", k, pack_of(stored.tensor));
             else
                 line("store(s{0}, index, rounded<{1}>(r{0}));", k, device_name(stored.tensor->type));
         });

@@ -12,22 +12,20 @@ public:
     Meeting(Schedule& schedule, const SweepProgram& program, Extent grid, Index width)
         : Meeting(schedule, program.has_ending(), std::ssize(program.find(Operation::Sum)), grid, width) {}
 
-    Meeting(Schedule& schedule, bool has_ending, Index sums, Extent grid, Index width) {
-        const bool is_needed = has_ending && grid.y > 1;
-        partial_sums_ = schedule.scratch(is_needed ? grid.y * sums * width * Index{sizeof(float)} : 0);
-        arrivals_ = Tensor::zeros({is_needed ? grid.x : 0}, DataType::U32, Device::Cuda);
+    Meeting(Schedule& /*schedule*/, bool has_ending, Index sums, Extent grid, Index width) {
+        const Index words = has_ending ? (grid.y - 1) * std::max<Index>(sums, 1) * width : 0;
+        words_ = Tensor::zeros({words}, DataType::U32, Device::Cuda);
     }
 
-    [[nodiscard]] TensorRef scratch() const { return partial_sums_; }
+    [[nodiscard]] TensorRef scratch() const { return nullptr; }
 
-    /// It keeps the counters alive.
+    /// It keeps the memory alive.
     [[nodiscard]] LateBytes argument() const {
-        return [bytes = struct_of({partial_sums_, arrivals_.data}), arrivals = arrivals_] { return bytes(); };
+        return [words = words_] { return bytes_of(words.data); };
     }
 
 private:
-    TensorRef partial_sums_;
-    Tensor arrivals_;
+    Tensor words_;
 };
 
 }  // namespace lamina::cuda

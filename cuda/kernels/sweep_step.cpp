@@ -13,11 +13,12 @@ namespace {
 Index lanes_of(const SweepProgram& program) {
     const Index extent = program.channels > 1 ? program.channels : program.size;
     Index lanes = 1;
-    for (const size_t i : program.find(Operation::Element))
-        lanes = std::max(lanes, lanes_for(program.instructions[i].tensor->type, extent));
+    const auto widen_for = [&](TensorRef tensor) {
+        if (!program.is_mask(tensor)) lanes = std::max(lanes, lanes_for(tensor->type, extent));
+    };
+    for (const size_t i : program.find(Operation::Element)) widen_for(program.instructions[i].tensor);
     for (const auto& store : program.stores)
-        if (store.per_element()) lanes = std::max(lanes, lanes_for(store.tensor->type, extent));
-
+        if (store.per_element()) widen_for(store.tensor);
     return lanes_with_room(lanes, std::ssize(program.find(Operation::Sum)));
 }
 

@@ -17,19 +17,12 @@ double milliseconds_between(const Owned<cudaEvent_t>& start, const Owned<cudaEve
     return milliseconds;
 }
 
-// Kernels inherit it, so that `capture_overlapping` can put some below the rest.
-cudaError_t make_urgent_stream(cudaStream_t* made) {
-    int lowest = 0;
-    int highest = 0;
-    check(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-    return cudaStreamCreateWithPriority(made, cudaStreamNonBlocking, highest);
-}
-
 }  // namespace
 
 CudaContext::CudaContext(const Execution& execution, Queue queue) : Context(execution) {
     if (queue == Queue::Thread) return;
-    stream_ = own(cudaStreamDestroy, make_urgent_stream);
+    stream_ = own(cudaStreamDestroy,
+                  [](cudaStream_t* made) { return cudaStreamCreateWithFlags(made, cudaStreamNonBlocking); });
     handover_ =
         own(cudaEventDestroy, [](cudaEvent_t* made) { return cudaEventCreateWithFlags(made, cudaEventDisableTiming); });
 }
@@ -101,9 +94,8 @@ std::function<void()> CudaContext::record(const std::function<void()>& enqueue) 
     }
     const Owned<cudaGraph_t> graph =
         own(cudaGraphDestroy, [&](cudaGraph_t* made) { return cudaStreamEndCapture(stream(), made); });
-    const Owned<cudaGraphExec_t> launchable = own(cudaGraphExecDestroy, [&](cudaGraphExec_t* made) {
-        return cudaGraphInstantiate(made, graph.get(), cudaGraphInstantiateFlagUseNodePriority);
-    });
+    const Owned<cudaGraphExec_t> launchable =
+        own(cudaGraphExecDestroy, [&](cudaGraphExec_t* made) { return cudaGraphInstantiate(made, graph.get(), 0); });
     return [launchable, stream = stream()] { check(cudaGraphLaunch(launchable.get(), stream)); };
 }
 

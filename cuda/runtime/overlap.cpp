@@ -32,17 +32,6 @@ void continue_from(cudaStream_t stream, Nodes nodes) {
                                               cudaStreamSetCaptureDependencies));
 }
 
-void lower_priority(const Nodes& nodes) {
-    for (cudaGraphNode_t node : nodes) {
-        cudaGraphNodeType type{};
-        check(cudaGraphNodeGetType(node, &type));
-        if (type != cudaGraphNodeTypeKernel) continue;
-        cudaKernelNodeAttrValue lowest{};
-        lowest.priority = 0;
-        check(cudaGraphKernelNodeSetAttribute(node, cudaKernelNodeAttributePriority, &lowest));
-    }
-}
-
 }  // namespace
 
 void capture_overlapping(cudaStream_t stream, std::span<const Step> steps) {
@@ -56,7 +45,6 @@ void capture_overlapping(cudaStream_t stream, std::span<const Step> steps) {
         continue_from(stream, awaited);
         within(describe(steps[i]), steps[i].run);
         ends[i] = last_nodes(stream);
-        if (steps[i].is_aside) lower_priority(ends[i]);
         all_ends.insert(all_ends.end(), ends[i].begin(), ends[i].end());
     }
     // A capture may end only when the stream has joined every branch.

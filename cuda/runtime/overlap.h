@@ -5,8 +5,7 @@
 
 namespace lamina::cuda {
 
-/// Runs steps on a stream that is being captured, and leaves between them only the dependencies that they need. Those
-/// that are not aside get priority.
+/// Runs steps on a stream that is being captured, and leaves between them only the dependencies that they need.
 void capture_overlapping(cudaStream_t stream, std::span<const Step> steps);
 
 }  // namespace lamina::cuda

@@ -58,12 +58,13 @@ SweepProgram::SweepProgram(const Sweep& sweep)
         const Store& added = stores.emplace_back(Store{store.kind, store.tensor, linearizer.add(store.value)});
         if (instructions[added.value].stage == (added.per_element() ? Stage::After : Stage::Element))
             fail("a formula for elements is stored for channels, or the reverse");
-        require_size(store.tensor, added.per_element() ? size : channels);
+        if (!is_mask(store.tensor)) require_size(store.tensor, added.per_element() ? size : channels);
     }
 
     if (find(Operation::Channel).empty() && std::ranges::all_of(stores, &Store::per_element)) channels = 1;
     for (Instruction& instruction : instructions) {
-        if (instruction.operation == Operation::Element) require_size(instruction.tensor, size);
+        if (instruction.operation == Operation::Element && !is_mask(instruction.tensor))
+            require_size(instruction.tensor, size);
         if (instruction.operation != Operation::Channel) continue;
         require_size(instruction.tensor, instruction.offset() + channels);
         if (channels == 1) instruction.operation = Operation::Scalar;
@@ -75,6 +76,11 @@ std::vector<size_t> SweepProgram::find(Operation operation) const {
     for (size_t i = 0; i < instructions.size(); ++i)
         if (instructions[i].operation == operation) positions.push_back(i);
     return positions;
+}
+
+bool SweepProgram::is_mask(TensorRef tensor) const {
+    return tensor->type == DataType::U8 && tensor->device != Device::Cpu &&
+           (tensor->size() * 4 == size || tensor->size() * 8 == size);
 }
 
 bool SweepProgram::has_ending() const {

@@ -40,6 +40,9 @@ struct SweepProgram {
     /// The instructions that do `operation`.
     [[nodiscard]] std::vector<size_t> find(Operation operation) const;
 
+    /// On a GPU, a tensor of bytes can hold one bit for each element: 4 or 8 to a byte, as its size says.
+    [[nodiscard]] bool is_mask(TensorRef tensor) const;
+
     /// Whether anything is written after the elements.
     [[nodiscard]] bool has_ending() const;
 

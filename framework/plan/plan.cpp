@@ -2,6 +2,7 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/core/registry.h>
 #include <lamina/framework/plan/fusion.h>
+#include <lamina/framework/plan/masks.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/plan/sweep_steps.h>
@@ -21,6 +22,7 @@ Plan::Plan(ForwardPropagation& forward, const PlanRequest& request)
     take_turn();
     Planner(*this).build();
     if (execution.kernels == Kernels::Auto) fuse_steps(schedule_);
+    if (execution.kernels == Kernels::Auto && execution.device != Device::Cpu) keep_signs_as_masks(schedule_);
     compile_sweeps(schedule_, forward.context());
     if (request.feed && request.feed->is_plain() && execution.kernels == Kernels::Auto) find_whole_step_kernel();
     schedule_.lay_out(execution.poison ? &forward.context() : nullptr);

@@ -31,6 +31,16 @@ Graph residual(Index width) {
     return graph;
 }
 
+// The ReLU's mask is read in the product's epilogue.
+Graph masked(Index width) {
+    Graph graph;
+    const std::string x = graph.input("x", {width});
+    const std::string y = graph.input("y", {width});
+    graph.add(Add{.activation = "relu"}, {graph.add(BatchNorm{}, {x}), y});
+    graph.add(Dense{.units = 24});
+    return graph;
+}
+
 std::vector<Case> product_cases() {
     const auto twice = [](const Shape& image, Conv2d layer) {
         layer.activation = "tanh";
@@ -39,12 +49,15 @@ std::vector<Case> product_cases() {
     return {
         {"deep and few rows", {{1100}, {Dense{.units = 72, .activation = "gelu"}, Dense{.units = 600}}}, 5},
         {"odd widths", {{28}, {Dense{.units = 300, .activation = "tanh"}, Dropout{}, Dense{.units = 37}}}, 301},
+        {"masked", masked(72), 70},
         {"residual", residual(136), 200},
         {"bottleneck", bottleneck({6, 7, 40}, 72, 1), 9},
         {"bottleneck with strides", bottleneck({9, 8, 64}, 32, 2), 9},
         {"many tiles", twice({61, 67, 16}, {.filters = 24, .kernel = 3, .padding = 1}), 10},
-        {"strides by axis", twice({23, 31, 18}, {.filters = 21, .kernel = {2, 5}, .stride = {3, 2}, .padding = {0, 2}})},
-        {"dilated and strided", twice({19, 20, 16}, {.filters = 48, .kernel = 3, .stride = 2, .padding = 3, .dilation = {2, 3}})},
+        {"strides by axis",
+         twice({23, 31, 18}, {.filters = 21, .kernel = {2, 5}, .stride = {3, 2}, .padding = {0, 2}})},
+        {"dilated and strided",
+         twice({19, 20, 16}, {.filters = 48, .kernel = 3, .stride = 2, .padding = 3, .dilation = {2, 3}})},
         {"mostly padding", twice({2, 1, 80}, {.filters = 80, .kernel = 3, .stride = 2, .padding = 1}), 70},
         {"transposed",
          {{5, 6, 32}, {ConvTranspose2d{.filters = 16, .kernel = 4, .stride = 2, .padding = 1, .activation = "tanh"}}}},

@@ -101,7 +101,7 @@ private:
     [[nodiscard]] Index shared_bytes() const {
         const Index stages = Index{ring_.stages} * tiling_.source_bytes() +
                              Index{ring_.keeps_weights ? walk_.steps() : ring_.stages} * tiling_.weight_bytes();
-        const Index sums = 1 + epilogue_.sums * epilogue_.lanes * tiling_.crews * warp_group;
+        const Index sums = epilogue_.sums * epilogue_.lanes * tiling_.crews * warp_group;
         return tiling_.first_stage() + std::max(stages, sums * Index{sizeof(float)});
     }
 
