@@ -1,41 +1,21 @@
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/framework/training/inference.h>
+#include <lamina/framework/training/scores.h>
 #include <lamina/framework/workspace/counters.h>
+
+#include <map>
 
 namespace lamina {
 namespace {
 
-/// Averaged over the values of a sample.
-double variance_across_samples(const TensorView& targets) {
-    const Index samples = targets.shape[0];
-    std::vector<double> means(targets.size() / samples);
-    std::vector<double> sample(means.size());
-    double squares = 0;
-    for (Index i = 0; i < samples; ++i) {
-        copy(targets.slice(i, 1), TensorView::of(sample.data(), {std::ssize(sample)}));
-        for (size_t k = 0; k < sample.size(); ++k) {
-            const double deviation = sample[k] - means[k];
-            means[k] += deviation / static_cast<double>(i + 1);
-            squares += deviation * (sample[k] - means[k]);
-        }
-    }
-    return squares / static_cast<double>(targets.size());
-}
-
-double squared_error(const TensorView& predictions, const TensorView& targets) {
+void add_batch(ValueTally& tally, Index first, const TensorView& predictions, const TensorView& targets) {
     const std::vector<double> predicted = predictions.to_vector<double>();
-    const std::vector<double> wanted = targets.to_vector<double>();
-    double total = 0;
-    for (size_t i = 0; i < wanted.size(); ++i) total += (predicted[i] - wanted[i]) * (predicted[i] - wanted[i]);
-    return total;
-}
-
-// Constant targets leave nothing to explain; they score 1 if hit exactly, and otherwise 0.
-double r2_of(double total_squared_error, const TensorView& targets) {
-    const double variance = variance_across_samples(targets);
-    const double mean_error = total_squared_error / static_cast<double>(targets.size());
-    return variance > 0 ? 1 - mean_error / variance : static_cast<double>(mean_error == 0);
+    const std::vector<double> actual = targets.to_vector<double>();
+    const Index width = targets.size() / targets.shape[0];
+    for (Index i = 0; i < targets.shape[0]; ++i)
+        tally.add(first + i, std::span(predicted).subspan(i * width, width),
+                  std::span(actual).subspan(i * width, width));
 }
 
 /// Calls `after_batch(first, count)` with each batch's outputs in the workspace.
@@ -79,20 +59,21 @@ Metrics evaluate(const Network& network, const Losses& losses, const Dataset& da
     data.check(network, &criterion);
 
     ForwardPropagation forward(network);
-    std::vector<double> errors(network.output_count());
+    std::map<size_t, ValueTally> tallies;  // By the position of the loss.
+    for (size_t i = 0; i < losses.size(); ++i)
+        if (const Loss& loss = criterion.losses()[i]; !loss.has_accuracy())
+            tallies.try_emplace(i, std::vector<ValueTally::Column>(loss.target_shape().size()), data.size());
     run_in_order(forward, data, {.batch_size = batch_size, .loss = &criterion}, [&](Index first, Index count) {
-        for (const Loss& loss : criterion.losses())
-            if (!loss.has_accuracy())
-                errors[loss.output()] +=
-                    squared_error(forward.output(loss.output()), data.targets_of(loss, criterion).slice(first, count));
+        for (auto& [position, tally] : tallies) {
+            const Loss& loss = criterion.losses()[position];
+            add_batch(tally, first, forward.output(loss.output()),
+                      data.targets_of(loss, criterion).slice(first, count));
+        }
     });
 
     Metrics metrics = criterion.metrics(forward.counters());
-    for (size_t i = 0; i < losses.size(); ++i) {
-        const Loss& loss = criterion.losses()[i];
-        std::optional<double>& r2 = metrics.outputs.empty() ? metrics.r2 : metrics.outputs[i].r2;
-        if (!loss.has_accuracy()) r2 = r2_of(errors[loss.output()], data.targets_of(loss, criterion));
-    }
+    for (const auto& [position, tally] : tallies)
+        (metrics.outputs.empty() ? metrics.r2 : metrics.outputs[position].r2) = tally.scores().overall.r2;
     return metrics;
 }
 

@@ -45,8 +45,7 @@ TrainingRun::TrainingRun(Trainer& trainer, const Dataset& training, const Datase
       training_(trainer.forward_, training, std::ssize(split_.training),
                 {.batch_size = options_.batch_size, .loss = backward_.loss(), .backward = &backward_}),
       batches_per_epoch_(divide_up(std::ssize(split_.training), options_.batch_size)),
-      progress_{.epochs = options_.epochs, .samples = std::ssize(split_.training)},
-      seconds_between_states_(callbacks.seconds_between_states.value_or(least_seconds_between_states)) {
+      progress_{.epochs = options_.epochs, .samples = std::ssize(split_.training)} {
     training_.prepare();
     if (split_.validation.empty()) return;
     validation_.emplace(trainer.forward_, validation, std::ssize(split_.validation),
@@ -56,6 +55,7 @@ TrainingRun::TrainingRun(Trainer& trainer, const Dataset& training, const Datase
 }
 
 History TrainingRun::train() {
+    const Stopwatch watch;
     trainer_.stopping_ = false;
     backward_.begin_run(options_.epochs, batches_per_epoch_);
     if (std::optional<RunState> resumed = std::exchange(trainer_.resumed_, {})) {
@@ -67,7 +67,8 @@ History TrainingRun::train() {
     if (const auto weight = first_non_finite_weight(network_))
         fail("before the first step, {} is not finite; start from other weights", *weight);
 
-    since_lap_ = since_state_ = {};
+    pace_states(watch.seconds());
+    since_lap_ = {};
     while (!end()) {
         run_stretch();
         if (!is_in_epoch_) end_epoch();
@@ -78,7 +79,7 @@ History TrainingRun::train() {
     save_state();
 
     history_ = state_.history;
-    if (batches_ % batches_per_epoch_ > 0) history_.epochs.push_back(progress_);
+    if (is_in_epoch_) history_.epochs.push_back(progress_);
     if (history_.kept_epoch == 0) history_.kept_epoch = std::ssize(history_.epochs);
     if (history_.kept_epoch != std::ssize(history_.epochs)) copy_back(best_weights_, weight_buffers(network_));
     trainer_.epochs_done_ += std::ssize(history_.epochs);
@@ -183,8 +184,12 @@ void TrainingRun::save_state() {
     copy_finite_state();
     state_.history.end = end().value_or(History::End::Stopped);
     if (callbacks_.on_state) callbacks_.on_state(state_);
+    pace_states(watch.seconds());
+}
+
+void TrainingRun::pace_states(double seconds_taken) {
     seconds_between_states_ = callbacks_.seconds_between_states.value_or(
-        std::max(least_seconds_between_states, watch.seconds() / share_of_time_for_states));
+        std::max(least_seconds_between_states, seconds_taken / share_of_time_for_states));
     since_state_ = {};
 }
 

@@ -37,6 +37,7 @@ private:
 
     [[nodiscard]] std::vector<TensorView> workspace() const;
     void save_state();
+    void pace_states(double seconds_taken);
     void copy_finite_state();
     void copy_state();
     void restore_state();

@@ -141,12 +141,18 @@ Markup cards_of(const Report& report, const ValueScores& scores) {
     for (const ValueScores::Errors& column : weakest(scores.columns, &ValueScores::Errors::r2, title))
         errors.push_back({column.name, readable(column.mae), readable(column.rmse), fmt::format("{:.4f}", column.r2)});
 
+    const auto precise = [](double value) {
+        return std::abs(value) < 1e6 ? fmt::format("{:.6g}", value) : readable(value);
+    };
     TextRows rows{{"Target", "Actual", "Predicted", "Error"}};
     for (const Outcome& outcome : scores.worst)
-        rows.push_back({scores.columns[outcome.column].name, readable(outcome.actual), readable(outcome.predicted),
+        rows.push_back({scores.columns[outcome.column].name, precise(outcome.actual), precise(outcome.predicted),
                         readable(outcome.predicted - outcome.actual)});
+    const bool names_targets = scores.columns.size() > 1;
+    for (std::vector<std::string>& row : rows)
+        if (!names_targets) row.erase(row.begin());
     return Markup().add("{}{}{}", scatter_plots(scores), table_card(title, errors),
-                        worst_samples(report, scores.worst, rows, 1));
+                        worst_samples(report, scores.worst, rows, names_targets ? 1 : 0));
 }
 
 }  // namespace
@@ -169,6 +175,6 @@ Markup score_cards(const Report& report, const Assessment::Part& part) {
     return part.values ? cards_of(report, *part.values) : Markup();
 }
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string percent(double share) { return fmt::format("{:.2f}%", 100 * share); }
 
 }  // namespace lamina

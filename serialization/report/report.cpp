@@ -99,7 +99,7 @@ Markup learning(const Report& report, const History& history) {
                          [&](const Metrics& of) { return in_percent(of.outputs.at(i).accuracy); }));
     if (std::ranges::adjacent_find(history.epochs, std::not_equal_to(), &Progress::learning_rate) !=
         history.epochs.end())
-        cards.add("{}", curve(history, "Learning rate", &Progress::learning_rate));
+        cards.add("{}", curve(history, "Learning rate at the end of each epoch", &Progress::learning_rate));
     return section("Learning", cards);
 }
 

@@ -23,6 +23,7 @@ constexpr std::array<std::pair<const char*, std::vector<Tensor> RunState::*>, 3>
 
 struct Stored {
     Json identity;
+    std::string execution;
     RunState state;
 };
 
@@ -36,9 +37,15 @@ Stored read_checkpoint(const Path& path) try {
     for (const auto& [prefix, list] : tensor_lists)
         for (const auto& [name, tensor] : file.tensors)
             if (name.starts_with(prefix)) (state.*list).push_back(tensor);
-    return {run.at("identity"), std::move(state)};
+    return {run.at("identity"), run.at("execution").get<std::string>(), std::move(state)};
 } catch (const Json::exception& error) {
     fail("{}: the checkpoint is damaged ({}); start anew", path.string(), error.what());
+}
+
+std::string describe(const Execution& execution) {
+    const bool is_on_cpu = execution.device == Device::Cpu;
+    return fmt::format("{} in {}", is_on_cpu ? fmt::format("{} CPU thread(s)", execution.threads) : "the GPU",
+                       to_string(execution.precision));
 }
 
 bool has_ended(const RunState& state) { return state.history.end != History::End::Stopped; }
@@ -58,8 +65,11 @@ std::string first_difference(const Json& a, const Json& b) {
 
 }  // namespace
 
-CheckpointFile::CheckpointFile(Path path, const Json& identity, Tell tell)
-    : path_(std::move(path)), identity_(std::make_shared<Json>(identity)), tell_(std::move(tell)) {
+CheckpointFile::CheckpointFile(Path path, const Json& identity, const Execution& execution, Tell tell)
+    : path_(std::move(path)),
+      identity_(std::make_shared<Json>(identity)),
+      execution_(describe(execution)),
+      tell_(std::move(tell)) {
     check_writable(path_);
     remove_drafts_of(path_);
 }
@@ -76,6 +86,9 @@ std::optional<RunState> CheckpointFile::load(Index epochs) const {
     if (difference.empty()) {
         tell_(fmt::format("Resuming from {}, after step {} and epoch {}", path_.string(), stored.state.batches,
                           epochs_done));
+        if (stored.execution != execution_)
+            tell_(fmt::format("It ran on {} and goes on with {}, which rounds differently", stored.execution,
+                              execution_));
         return std::move(stored.state);
     }
     if (!has_ended(stored.state))
@@ -102,6 +115,7 @@ void CheckpointFile::clear() const {
 
 void CheckpointFile::save(const RunState& state) const {
     const Json run{{"identity", *identity_},
+                   {"execution", execution_},
                    {"batches", state.batches},
                    {"seconds_in_epoch", state.seconds_in_epoch},
                    {"history", to_JSON(state.history)}};

@@ -16,7 +16,7 @@ public:
     using Tell = std::function<void(const std::string&)>;
 
     /// A run may resume only from a checkpoint with an equal `identity`. `tell` hears what becomes of the file.
-    CheckpointFile(Path path, const Json& identity, Tell tell);
+    CheckpointFile(Path path, const Json& identity, const Execution& execution, Tell tell);
 
     /// Nothing if there is no file, or if it holds another run that ended. Throws if it holds another that did not.
     [[nodiscard]] std::optional<RunState> load(Index epochs) const;
@@ -29,6 +29,7 @@ public:
 private:
     Path path_;
     std::shared_ptr<const Json> identity_;
+    std::string execution_;  // What decides the rounding.
     Tell tell_;
 };
 

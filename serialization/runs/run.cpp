@@ -82,7 +82,8 @@ private:
         std::optional<RunState> resumed;
         if (!options_.checkpoint.empty()) {
             checkpoint_.emplace(fold_ > 0 ? checkpoint_of_fold(options_.checkpoint, fold_) : options_.checkpoint,
-                                identity(data), [this](const std::string& news) { tell(news); });
+                                identity(data), model().network.execution(),
+                                [this](const std::string& news) { tell(news); });
             if (options_.resume) resumed = checkpoint_->load(training_.epochs);
             if (!resumed) checkpoint_->clear();
         }

@@ -177,6 +177,18 @@ TEST_CASE("Resuming takes no finished run for another") {
     project.check_refused(train + "2", {"m.safetensors.checkpoint", "truncated"});
 }
 
+TEST_CASE("A checkpoint that cannot be written leaves the one before") {
+    const Project project;
+    const std::string train = "train net.json --data x.npy --out m.safetensors --resume --epochs ";
+    project.run(train + "1");
+    const std::string first = project.read("m.safetensors.checkpoint");
+    const Outcome outcome = project.shell("ulimit -f 1; " + Project::on_device(train + "2 --checkpoint-every 0"));
+    CHECK_THAT(outcome.err, mentions("Warning: m.safetensors.checkpoint: cannot write") && mentions("Epoch 2/2"));
+    CHECK((project.read("m.safetensors.checkpoint") == first));
+    CHECK_THAT(project.shell("lamina " + train + "2 --device cpu --threads 2").err,
+               mentions("after step 6") && mentions("1 CPU thread(s)") && mentions("Epoch 2/2"));
+}
+
 TEST_CASE("A diverging run leaves the earlier model", "[device]") {
     const Project project;
     project.write("m.safetensors", "an earlier model");
