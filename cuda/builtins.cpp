@@ -16,9 +16,13 @@ void register_backend_and_kernels() {
     register_cudnn_pointwise();
     register_cudnn_softmax();
 
-    register_product();
     register_pool();
+    register_product();
+    register_pooled_chain();
+    register_direct_convolution();
     register_softmax();
+    register_cross_entropy();
+    register_narrow_product();
     register_group_norm();
     register_rearrangements();
     register_loops();

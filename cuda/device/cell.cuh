@@ -16,16 +16,18 @@ inline unsigned shared_address(const void* pointer) { return static_cast<unsigne
 /// Elements of a tensor whose rows have `length` of them: `count` from `first` on, if that is positive, and then zeros.
 template <int length>
 struct Run {
+    static constexpr int alignment = length & -length;
+
     unsigned first;
     int count;
 
     template <int lanes, class T>
     __forceinline__ Pack<T, lanes> read(const T* tensor) const {
-        constexpr int aligned = length & -length;
-        constexpr int unit = aligned < lanes ? aligned : lanes;
-        Pack<T, unit> parts[lanes / unit] = {};
+        constexpr int unit = alignment < lanes ? alignment : lanes;
+        using Part = typename Words<Pack<T, unit>>::Type;
+        Part parts[lanes / unit] = {};
         unrolled<lanes / unit>([&](int i) {
-            if (i * unit < count) parts[i] = load<unit>(tensor + first, i);
+            if (i * unit < count) parts[i] = reinterpret_cast<const Part*>(tensor + first)[i];
         });
         Pack<T, lanes> pack;
         memcpy(&pack, parts, sizeof pack);
@@ -33,40 +35,60 @@ struct Run {
     }
 };
 
-/// Shares out `write(index, read(index))` for `count` indices among the block's `threads`, with several reads in
-/// flight.
-template <unsigned count, unsigned threads, class Read, class Write>
-__forceinline__ void transfer(const Read& read, const Write& write) {
-    constexpr int turns = (count - 1) / threads + 1;
-    constexpr int batches = (turns - 1) / 4 + 1;
-    constexpr int in_flight = (turns - 1) / batches + 1;
+/// Shares out a table of `rows` by `places` among the block's `threads`, in batches of up to `most_turns` rows for
+/// each. A thread keeps to one place, so that it works out most of an address just once.
+template <int rows, int places, int threads, int most_turns>
+struct Table {
+    static constexpr int step = places < threads ? threads / places : 1;
+    static constexpr int batches = (rows - 1) / (step * most_turns) + 1;
+    static constexpr int turns = (rows - 1) / (step * batches) + 1;
+
+    template <class Action>
+    static __forceinline__ void for_each_batch(const Action& action) {
 #pragma unroll 1
-    for (unsigned first = threadIdx.x; first < count; first += in_flight * threads) {
-        decltype(read(0)) batch[in_flight];
-        unrolled<in_flight>([&](int turn) { batch[turn] = read(min(first + turn * threads, count - 1)); });
-        unrolled<in_flight>([&](int turn) {
-            if (first + turn * threads < count) write(first + turn * threads, batch[turn]);
+        for (unsigned thread = threadIdx.x; thread < step * places; thread += threads)
+#pragma unroll 1
+            for (int batch = 0; batch < batches; ++batch)
+                action(batch * turns * step + static_cast<int>(thread / places), thread % places);
+    }
+
+    /// Calls `action(row, place)` for every entry.
+    template <class Action>
+    static __forceinline__ void for_each(const Action& action) {
+        for_each_batch([&](int first, unsigned place) {
+            unrolled<turns>([&](int turn) {
+                if (first + turn * step < rows) action(first + turn * step, place);
+            });
         });
     }
-}
 
-/// Fills `rows` rows of shared memory, `pitch` elements apart, with `cells` each, from the Run that `locate(row, cell)`
-/// gives. Aligned cells are copied in the background, until `wait_for_cells`.
-template <unsigned rows, unsigned cells, unsigned threads, int length, class T, class Locate>
-__forceinline__ void copy_cells(T* shared, int pitch, const T* tensor, const Locate& locate) {
-    const auto place = [&](unsigned index) { return shared + index / cells * pitch + index % cells * cell_lanes<T>; };
-    const auto run = [&](unsigned index) -> Run<length> { return locate(index / cells, index % cells); };
-    if constexpr (length % cell_lanes<T> == 0) {
-#pragma unroll 4
-        for (unsigned index = threadIdx.x; index < rows * cells; index += threads) {
-            const auto [first, count] = run(index);
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(place(index))),
-                         "l"(tensor + (count > 0 ? first : 0)), "r"(count > 0 ? 16 : 0));
-        }
-    } else {
-        transfer<rows * cells, threads>([&](unsigned index) { return run(index).template read<cell_lanes<T>>(tensor); },
-                                        [&](unsigned index, const Cell<T>& cell) { store(place(index), 0, cell); });
+    /// Calls `write(row, place, read(row, place))`, with several reads in flight. Some may be of rows past the last.
+    template <class Read, class Write>
+    static __forceinline__ void transfer(const Read& read, const Write& write) {
+        for_each_batch([&](int first, unsigned place) {
+            decltype(read(0, 0)) batch[turns];
+            unrolled<turns>([&](int turn) { batch[turn] = read(first + turn * step, place); });
+            unrolled<turns>([&](int turn) {
+                if (first + turn * step < rows) write(first + turn * step, place, batch[turn]);
+            });
+        });
     }
+};
+
+/// Copies a table of cells from the Run that `from(row, place)` gives to the shared memory at `to(row, place)`. Aligned
+/// cells are copied in the background, until `wait_for_cells`.
+template <int rows, int places, int threads, class T, class From, class To>
+__forceinline__ void copy_cells(const T* tensor, const From& from, const To& to) {
+    using Cells = Table<rows, places, threads, 6>;
+    if constexpr (decltype(from(0, 0))::alignment >= cell_lanes<T>)
+        Cells::for_each([&](int row, unsigned place) {
+            const auto [first, count] = from(row, place);
+            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to(row, place))),
+                         "l"(tensor + (count > 0 ? first : 0)), "r"(count > 0 ? 16 : 0));
+        });
+    else
+        Cells::transfer([&](int row, unsigned place) { return from(row, place).template read<cell_lanes<T>>(tensor); },
+                        [&](int row, unsigned place, const Cell<T>& cell) { store(to(row, place), 0, cell); });
 }
 
 /// After this, the block sees all that its threads have stored or copied.

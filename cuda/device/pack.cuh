@@ -17,6 +17,9 @@ struct BFloat16 {
         asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(high), "f"(low));
         return both;
     }
+
+    static float low(unsigned pair) { return __uint_as_float(pair << 16); }
+    static float high(unsigned pair) { return __uint_as_float(pair & 0xffff0000); }
 };
 
 struct Float16 {
@@ -68,6 +71,20 @@ __forceinline__ Pack<T, lanes> rounded(const Pack<float, lanes>& wide) {
         unrolled<lanes>([&](int lane) { pack.set(lane, wide[lane]); });
     }
     return pack;
+}
+
+/// The reverse, which for bf16 takes one instruction a value.
+template <class T, int lanes>
+__forceinline__ Pack<float, lanes> widened(const Pack<T, lanes>& pack) {
+    Pack<float, lanes> wide;
+    if constexpr (requires { T::low(0); } && lanes % 2 == 0) {
+        unsigned pairs[lanes / 2];
+        memcpy(pairs, &pack, sizeof pack);
+        unrolled<lanes>([&](int i) { wide.values[i] = i % 2 == 0 ? T::low(pairs[i / 2]) : T::high(pairs[i / 2]); });
+    } else {
+        unrolled<lanes>([&](int lane) { wide.values[lane] = pack[lane]; });
+    }
+    return wide;
 }
 
 // A pack crosses memory as words of its own size. Left to itself, the compiler may split it into elements.

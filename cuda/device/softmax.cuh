@@ -125,27 +125,3 @@ struct CrossEntropyRow {
     const WeightedTarget target;
     const unsigned label;
 };
-
-template <class T, int width>
-__global__ void cross_entropy_forward(const T* logits, const int* labels, float* terms, float* hits, float* weights,
-                                      unsigned rows, unsigned columns, const float* class_weights, float smoothing) {
-    const RowTeam<width> team(rows, columns);
-    const CrossEntropyRow<T, width> row(team, logits, {class_weights, smoothing, columns},
-                                        labels[min(team.row, rows - 1)]);
-    const float term = row.term(), hit = row.hit();
-    if (!team.leads()) return;
-
-    terms[team.row] = term;
-    hits[team.row] = hit;
-    if (weights) weights[team.row] = row.target.weight(row.label);
-}
-
-template <class T, int width>
-__global__ void cross_entropy_backward(const T* logits, const int* labels, const float* term_deltas, T* dx,
-                                       unsigned rows, unsigned columns, const float* class_weights, float smoothing) {
-    const RowTeam<width> team(rows, columns);
-    const CrossEntropyRow<T, width> row(team, logits, {class_weights, smoothing, columns},
-                                        labels[min(team.row, rows - 1)]);
-    row.for_each_slope(
-        [&](unsigned column, float slope) { dx[team.at(column)] = static_cast<T>(slope * term_deltas[team.row]); });
-}

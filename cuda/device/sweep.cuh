@@ -9,7 +9,7 @@ template <class Formulas>
 __forceinline__ void sweep_rows(const Formulas& formulas, unsigned rows, unsigned packs_in_row,
                                 Sums<Formulas::sum_count, Formulas::lanes>& sums) {
     // Enough loads in flight to cover the latency of memory, and no more than the registers hold.
-    constexpr int depth = Formulas::load_count <= 2 ? 4 : 2;
+    constexpr int depth = Formulas::load_count <= 2 ? 4 : Formulas::load_count <= 4 ? 2 : 1;
     const Channels channels(formulas, thread_index());
 
     // From the last row to the first: the step before went the other way, and left its end in the cache.

@@ -18,8 +18,10 @@ void register_loops();
 void register_rearrangements();
 void register_pool();
 void register_product();
-
-/// And cross-entropy.
+void register_pooled_chain();
+void register_direct_convolution();
 void register_softmax();
+void register_cross_entropy();
+void register_narrow_product();
 
 }  // namespace lamina::cuda

@@ -4,7 +4,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/kernel.h>
 #include <lamina/operators/activation/softmax_op.h>
-#include <lamina/operators/losses/cross_entropy_op.h>
 
 #include <bit>
 
@@ -13,10 +12,9 @@ namespace {
 
 /// Launches one of the kernels of softmax.cuh on the rows of the first tensor that it reads.
 void add_row_step(PlanBuilder& plan, const Node& node, std::string_view direction, std::vector<TensorRef> reads,
-                  std::vector<TensorRef> writes, const std::vector<Argument>& settings = {}) {
-    constexpr size_t warp = 32;
+                  std::vector<TensorRef> writes) {
     const TensorView& matrix = *reads.front();
-    const auto width = static_cast<Index>(std::min(warp, std::bit_ceil(static_cast<size_t>(matrix.columns()))));
+    const Index width = team_width(matrix.columns());
 
     Launch launch{
         .kernel = load_kernel(softmax_source(fmt::format("{}_{}", node.op->type(), direction), matrix.type, width)),
@@ -24,7 +22,6 @@ void add_row_step(PlanBuilder& plan, const Node& node, std::string_view directio
         .arguments = {reads.begin(), reads.end()}};
     launch.arguments.insert(launch.arguments.end(), writes.begin(), writes.end());
     launch.arguments.insert(launch.arguments.end(), {narrow(matrix.rows()), narrow(matrix.columns())});
-    launch.arguments.insert(launch.arguments.end(), settings.begin(), settings.end());
     plan.add({.kernel = std::string(node.op->type()),
               .reads = std::move(reads),
               .writes = std::move(writes),
@@ -45,33 +42,12 @@ public:
     }
 };
 
-class CrossEntropyKernel final : public Kernel {
-public:
-    explicit CrossEntropyKernel(const Match& match) : Kernel(match) {
-        const auto& op = node().as<CrossEntropyOp>();
-        if (const std::vector<double>& weights = op.class_weights(); !weights.empty())
-            class_weights_ =
-                Tensor::copy_of(TensorView::of(weights.data(), {std::ssize(weights)}), DataType::F32, Device::Cuda);
-        settings_ = {class_weights_.data, static_cast<float>(op.smoothing())};
-    }
-
-    void plan_forward(PlanBuilder& plan) override {
-        std::vector<TensorRef> outputs = node().outputs;
-        if (class_weights_.empty()) outputs.push_back(nullptr);
-        add_row_step(plan, node(), "forward", node().inputs, outputs, settings_);
-    }
-
-    void plan_backward(PlanBuilder& plan) override {
-        add_row_step(plan, node(), "backward", {node().inputs[0], node().inputs[1], plan.delta(node().output())},
-                     {plan.new_delta(node().input())}, settings_);
-    }
-
-private:
-    Tensor class_weights_;
-    std::vector<Argument> settings_;
-};
-
 }  // namespace
+
+Index team_width(Index columns) {
+    constexpr size_t warp = 32;
+    return static_cast<Index>(std::min(warp, std::bit_ceil(static_cast<size_t>(columns))));
+}
 
 KernelSource softmax_source(std::string_view function, DataType type, Index team_width) {
     return {"#include <lamina/cuda/device/softmax.cuh>",
@@ -80,7 +56,6 @@ KernelSource softmax_source(std::string_view function, DataType type, Index team
 
 void register_softmax() {
     register_kernel<SoftmaxKernel>("CUDA softmax", Device::Cuda, Origin::Lamina, {one<SoftmaxOp>()});
-    register_kernel<CrossEntropyKernel>("CUDA cross-entropy", Device::Cuda, Origin::Lamina, {one<CrossEntropyOp>()});
 }
 
 }  // namespace lamina::cuda

@@ -13,6 +13,9 @@ namespace lamina::cuda {
 KernelSource gather_source(const Gather& gather);
 KernelSource concat_source(DataType type, Index lanes, bool joins);
 
+/// How many threads share a row of so many columns, as softmax.cuh's RowTeam.
+Index team_width(Index columns);
+
 /// `function` is one of the kernels of softmax.cuh.
 KernelSource softmax_source(std::string_view function, DataType type, Index team_width);
 

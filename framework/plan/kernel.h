@@ -26,7 +26,8 @@ struct Node {
     [[nodiscard]] TensorRef output() const { return outputs.front(); }
 };
 
-/// Nodes that a kernel is offered. Each but the last is read by the next one and by nothing else.
+/// Nodes that a kernel is offered. Each but the last is read by the next one and by nothing else; but if the
+/// last is a loss, its input is an output of the network, and must be written.
 struct Match {
     std::vector<Node> nodes;
     PlanBuilder& plan;

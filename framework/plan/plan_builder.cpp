@@ -2,6 +2,9 @@
 #include <lamina/framework/plan/producer.h>
 #include <lamina/framework/plan/sweep_steps.h>
 
+#include <algorithm>
+#include <numeric>
+
 namespace lamina {
 
 TensorRef PlanBuilder::tensor(const Shape& shape, Element type) {
@@ -28,12 +31,12 @@ void PlanBuilder::add(std::string kernel, const Sweep& sweep) {
 
 void PlanBuilder::add(std::string kernel, std::shared_ptr<const Producer> producer) {
     const TensorRef result = producer->result();
+    if (!producer->is_exact()) inexact_.insert(result);
     Sweep storing = Sweep::over(*result);
     storing.store(result, Symbol::element(result));
     Step step{.kernel = std::move(kernel), .producer = std::move(producer)};
     set_sweep(step, storing);
     add(std::move(step));
-    produced_.insert(result);
 }
 
 void PlanBuilder::aside(const std::function<void()>& add_steps) {
@@ -44,27 +47,32 @@ void PlanBuilder::aside(const std::function<void()>& add_steps) {
         for (Step& step : std::span(schedule_.steps()).subspan(first)) step.is_aside = true;
 }
 
+bool PlanBuilder::has_begun() const {
+    return std::ranges::any_of(schedule_.steps(), [](const Step& step) { return !step.is_aside; });
+}
+
 Symbol PlanBuilder::delta_formula(TensorRef tensor) const {
-    const std::vector<TensorRef>& terms = delta_terms_.at(tensor);
-    Symbol total = Symbol::element(terms.front());
-    for (size_t i = 1; i < terms.size(); ++i) total = total + Symbol::element(terms[i]);
-    return total;
+    const std::vector<Symbol>& terms = delta_terms_.at(tensor);
+    return std::accumulate(terms.begin() + 1, terms.end(), terms.front());
 }
 
 TensorRef PlanBuilder::delta(TensorRef tensor) {
-    std::vector<TensorRef>& terms = delta_terms_[tensor];
-    if (terms.size() != 1) {
-        const TensorRef total = tensor_like(tensor);
-        Sweep sweep = Sweep::over(*total);
-        sweep.store(total, terms.empty() ? Symbol(0) : delta_formula(tensor));
-        add("sum of deltas", sweep);
-        terms = {total};
-    }
-    return terms.front();
+    const Symbol formula = has_delta(tensor) ? delta_formula(tensor) : 0;
+    if (const TensorRef in_memory = formula.as_tensor()) return in_memory;
+
+    const TensorRef total = tensor_like(tensor);
+    Sweep sweep = Sweep::over(*total);
+    sweep.store(total, formula);
+    add("sum of deltas", sweep);
+    delta_terms_[tensor] = {Symbol::element(total)};
+    return total;
 }
 
 TensorRef PlanBuilder::new_delta(TensorRef tensor) {
-    return needs_delta(tensor) ? delta_terms_[tensor].emplace_back(tensor_like(tensor)) : nullptr;
+    if (!needs_delta(tensor)) return nullptr;
+    const TensorRef term = tensor_like(tensor);
+    give_delta(tensor, Symbol::element(term));
+    return term;
 }
 
 void PlanBuilder::pass_delta(TensorRef tensor, TensorRef term) {

@@ -41,7 +41,9 @@ public:
 
     /// The first sweep that reads the producer's result may become its epilogue.
     void add(std::string kernel, std::shared_ptr<const Producer> producer);
-    [[nodiscard]] bool has_producer(TensorRef tensor) const { return produced_.contains(tensor); }
+
+    /// Whether a producer that is not exact writes the tensor.
+    [[nodiscard]] bool is_inexact(TensorRef tensor) const { return inexact_.contains(tensor); }
 
     /// The steps that `add_steps` adds run beside later ones. They must list every tensor that they touch.
     void aside(const std::function<void()>& add_steps);
@@ -51,7 +53,7 @@ public:
 
     [[nodiscard]] bool needs_delta(TensorRef tensor) const { return needing_deltas_.contains(tensor); }
 
-    /// The complete delta of a tensor, in memory. Adds a step if there are several terms.
+    /// The complete delta of a tensor, in memory. Adds a step unless its only term is there already.
     TensorRef delta(TensorRef tensor);
 
     /// The same as a formula, for a sweep that can add the terms as it reads them.
@@ -63,11 +65,16 @@ public:
     /// A term that is in memory already.
     void pass_delta(TensorRef tensor, TensorRef term);
 
+    /// Whether a step in line has been added. By the time that a later one starts, the parameters are then up to date.
+    [[nodiscard]] bool has_begun() const;
+
     // For the planner.
+    void give_delta(TensorRef tensor, const Symbol& term) { delta_terms_[tensor].push_back(term); }
     void note_read(TensorRef tensor) { read_.insert(tensor); }
     void require_delta(TensorRef tensor) { needing_deltas_.insert(tensor); }
 
-    /// Whether any reader has given the tensor a term. None has if it leads to no loss.
+    /// Whether any reader has given the tensor a term. None has if it leads to no loss. The terms of a loss have theirs
+    /// from the start, unless it depends on the batch.
     [[nodiscard]] bool has_delta(TensorRef tensor) const { return delta_terms_.contains(tensor); }
 
     /// Labels the steps that follow.
@@ -82,9 +89,9 @@ private:
     Phase phase_ = Phase::Gather;
     std::vector<std::string> layers_;
     std::unordered_set<TensorRef> read_;
-    std::unordered_set<TensorRef> produced_;
+    std::unordered_set<TensorRef> inexact_;
     std::unordered_set<TensorRef> needing_deltas_;
-    std::unordered_map<TensorRef, std::vector<TensorRef>> delta_terms_;
+    std::unordered_map<TensorRef, std::vector<Symbol>> delta_terms_;
 };
 
 }  // namespace lamina

@@ -23,6 +23,14 @@ Symbol hits_of(const Loss& loss, const Node& node) {
     return where(Symbol::element(node.input()) > 0, is_positive, 1 - is_positive);
 }
 
+/// The delta of each term. A mean of weighted terms still has to divide it by the sum of the weights.
+double slope_of(const Loss& loss, const Node& node) {
+    const bool divides_by_count = loss.reduction() == Reduction::Mean && !loss.weighs_terms();
+    return loss.weight() / (divides_by_count ? static_cast<double>(node.output()->size()) : 1);
+}
+
+bool divides_by_weights(const Loss& loss) { return loss.reduction() == Reduction::Mean && loss.weighs_terms(); }
+
 }  // namespace
 
 Planner::Planner(Plan& plan)
@@ -69,6 +77,7 @@ void Planner::flatten() {
         const TensorRef targets = builder_.tensor(loss.target_shape().batched(request_.batch_size), loss.target_type());
         plan_.schedule_.pin(ports.targets.emplace_back(targets));
         flatten_layer(loss.layer(), {ports.outputs[loss.output()], targets});
+        if (!divides_by_weights(loss)) give_delta(nodes_.back(), slope_of(loss, nodes_.back()));
         if (!request_.feed) plan_.schedule_.pin(ports.loss_terms.emplace_back(nodes_.back().output()));
     }
 }
@@ -112,14 +121,19 @@ void Planner::add_outputs(Node& node) {
 
 std::vector<size_t> Planner::chain_from(size_t first, const std::vector<bool>& claimed) const {
     constexpr size_t longest = 32;
-    const std::vector<TensorRef>& outputs = plan_.ports_.outputs;
+    // Where whole steps run at once, scores and the loss that classifies by them can share a kernel.
+    const auto can_fuse = [&](TensorRef value, const Node& reader) {
+        const size_t layers = network_.layers().size();
+        if (reader.layer >= layers) return request_.feed && request_.loss->losses()[reader.layer - layers].classifies();
+        return std::ranges::count(plan_.ports_.outputs, value) == 0;
+    };
 
     std::vector<size_t> chain{first};
     while (chain.size() < longest) {
         const TensorRef value = nodes_[chain.back()].output();
         const auto readers = readers_.find(value);
         if (readers == readers_.end() || readers->second.size() != 1 || claimed[readers->second.front()] ||
-            std::ranges::find(outputs, value) != outputs.end())
+            !can_fuse(value, nodes_[readers->second.front()]))
             break;
         chain.push_back(readers->second.front());
     }
@@ -202,7 +216,7 @@ void Planner::plan_forward() {
     builder_.add("advance random counter", reseeding);
 
     for (const auto& kernel : plan_.kernels_)
-        plan_kernel(*kernel, kernel->node().layer < network_.layers().size() ? Phase::Forward : Phase::Loss);
+        plan_kernel(*kernel, kernel->nodes().back().layer < network_.layers().size() ? Phase::Forward : Phase::Loss);
 }
 
 void Planner::plan_metrics() {
@@ -219,7 +233,7 @@ void Planner::plan_metrics() {
         plan_reduction(request_.loss->losses()[i], loss_nodes()[i], std::exchange(sweep, {}));
 }
 
-// Adds a loss's terms to the metrics, and gives them their delta.
+// Adds a loss's terms to the metrics.
 void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
     const Counters::TotalViews& totals = builder_.counters().totals[loss.output()];
     const TensorRef terms = node.output();
@@ -227,22 +241,25 @@ void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
     sweep.accumulate(&totals.terms, sum(Symbol::element(terms)));
     if (loss.has_accuracy()) sweep.accumulate(&totals.hits, sum(hits_of(loss, node)));
 
-    const bool is_mean = loss.reduction() == Reduction::Mean;
-    Symbol slope = loss.weight() / (is_mean ? static_cast<double>(terms->size()) : 1);
     const Symbol weights = loss.weighs_terms() ? sum(Symbol::element(node.outputs[Loss::term_weights]))
                                                : static_cast<double>(request_.batch_size);
     const Optimizer* optimizer = request_.backward ? request_.backward->optimizer() : nullptr;
     if (optimizer && optimizer->batch_weight()) sweep.store_channels(optimizer->batch_weight(), weights);
-    if (is_mean && loss.weighs_terms()) {
+    if (divides_by_weights(loss)) {
         const TensorRef share = builder_.tensor({1}, Element::Wide);
         sweep.accumulate(&totals.weights, weights);
-        sweep.store_channels(share, where(weights > 0, loss.weight() / weights, 0));
-        builder_.add("metrics", std::exchange(sweep, {.size = terms->size()}));
-        slope = Symbol::scalar(share);
+        sweep.store_channels(share, where(weights > 0, slope_of(loss, node) / weights, 0));
+        give_delta(node, Symbol::scalar(share));
     }
-    if (builder_.needs_delta(terms) && !request_.backward->is_by_sample())
-        sweep.store(builder_.new_delta(terms), scaled(slope));
-    builder_.add("metrics", sweep);
+
+    // The terms of other losses are formulas, which this sweep can take in if it stays in line.
+    const auto add = [&] { builder_.add("metrics", sweep); };
+    request_.feed&& request_.backward&& loss.classifies() ? builder_.aside(add) : add();
+}
+
+void Planner::give_delta(const Node& loss, const Symbol& slope) {
+    if (builder_.needs_delta(loss.output()) && !request_.backward->is_by_sample())
+        builder_.give_delta(loss.output(), scaled(slope));
 }
 
 Symbol Planner::scaled(const Symbol& delta) const {

@@ -28,6 +28,7 @@ private:
     void plan_forward();
     void plan_metrics();
     void plan_reduction(const Loss& loss, const Node& node, Sweep sweep);
+    void give_delta(const Node& loss, const Symbol& slope);
     void plan_callers_delta(TensorRef tensor, double weight);
     void plan_backward();
     void plan_update();

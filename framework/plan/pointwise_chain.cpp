@@ -13,7 +13,7 @@ PointwiseChain::PointwiseChain(std::span<const Node> nodes, const PlanBuilder& p
     for (const Node& node : nodes_) {
         Operands x = formulas(node).operands(node.inputs, node.outputs, &plan.counters().random_state, node.layer,
                                              plan.is_training());
-        if (plan.has_producer(node.input())) x.first_input = nullptr;
+        if (plan.is_inexact(node.input())) x.first_input = nullptr;
         for (size_t input = 0; input < x.inputs.size(); ++input)
             if (is_carried(operands_.size(), input)) x.inputs[input] = value_;
         value_ = x.output = formulas(node).value(x);

@@ -16,8 +16,14 @@ public:
     [[nodiscard]] virtual TensorRef result() const = 0;
     [[nodiscard]] virtual std::vector<TensorRef> operands() const = 0;
 
+    /// Further operands, of which each element of the result reads only its own.
+    [[nodiscard]] virtual std::vector<TensorRef> element_operands() const { return {}; }
+
     /// What else it writes.
     [[nodiscard]] virtual std::vector<TensorRef> side_results() const { return {}; }
+
+    /// Whether the result has every digit of its type, which one from tensor cores has not.
+    [[nodiscard]] virtual bool is_exact() const { return false; }
 
     [[nodiscard]] virtual bool accepts(const SweepProgram& epilogue) const = 0;
 

@@ -16,6 +16,7 @@ void set_sweep(Step& step, Sweep sweep) {
 
     // A tensor that is copied as it stands, or not read element by element, has to stay whole until the sweep ends.
     std::vector<TensorRef> kept = step.reads;
+    if (step.producer) std::ranges::copy(step.producer->element_operands(), std::back_inserter(step.reads));
     for (const auto& store : program.stores) {
         step.writes.push_back(store.tensor);
         kept.push_back(program.instructions[store.value].tensor);

@@ -20,8 +20,7 @@ TEST_CASE("The kernels compile") {
     const DataType type = GENERATE(DataType::F32, DataType::BF16);
     const Index lanes = 16 / size_of(type);
 
-    for (const char* function :
-         {"softmax_forward", "softmax_backward", "cross_entropy_forward", "cross_entropy_backward"})
+    for (const char* function : {"softmax_forward", "softmax_backward"})
         check_compiles(cuda::softmax_source(function, type, type == DataType::F32 ? 1 : 32));
     for (const bool joins : {false, true}) check_compiles(cuda::concat_source(type, joins ? lanes : 1, joins));
 }
