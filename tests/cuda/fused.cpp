@@ -24,7 +24,7 @@ struct Block {
           y{nullptr, shape_of(sliding, &WindowAxis::output, filters).batched(128), type},
           pooled{nullptr, shape_of(pooling, &WindowAxis::output, filters).batched(128), type},
           winners{nullptr, pooled.shape, DataType::U8},
-          bias{nullptr, {filters}, DataType::F32} {}
+          bias{nullptr, {std::max(filters, image.back())}, DataType::F32} {}
 
     [[nodiscard]] Pooling maximum() const { return {pooling, {}, &y, &pooled, &winners}; }
     [[nodiscard]] Pooling input() const { return Pooling::none(&x, sliding.rows.input, sliding.columns.input); }
