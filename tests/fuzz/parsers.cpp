@@ -4,6 +4,8 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/serialization/idx.h>
+#include <lamina/serialization/images/orientation.h>
+#include <lamina/serialization/images/read_picture.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/predictions.h>
@@ -105,18 +107,20 @@ void parse_npy(std::string_view bytes) {
     std::ignore = read_npy(reader);
 }
 
+void parse_picture(std::string_view bytes) {
+    std::ignore = picture_from(bytes, {5, 4, bytes.size() % 2 == 0 ? 1 : 3}, Framing::Crop);
+}
+void parse_exif(std::string_view bytes) { std::ignore = Orientation::of_exif(bytes); }
 void parse_idx(std::string_view bytes) { std::ignore = read_idx(file_of(bytes)); }
 void parse_safetensors(std::string_view bytes) { std::ignore = read_safetensors(file_of(bytes)); }
 
 }  // namespace
 
 bool is_accepted(const std::string& parser, std::string_view bytes) {
-    static const std::map<std::string, void (*)(std::string_view)> parsers{{"description", parse_description},
-                                                                           {"idx", parse_idx},
-                                                                           {"npy", parse_npy},
-                                                                           {"preprocessing", parse_preprocessing},
-                                                                           {"safetensors", parse_safetensors},
-                                                                           {"table", parse_table}};
+    static const std::map<std::string, void (*)(std::string_view)> parsers{
+        {"description", parse_description}, {"exif", parse_exif},  {"idx", parse_idx},
+        {"picture", parse_picture},         {"npy", parse_npy},    {"preprocessing", parse_preprocessing},
+        {"safetensors", parse_safetensors}, {"table", parse_table}};
     const ThreadCount one_thread(1);
     try {
         parsers.at(parser)(bytes);
