@@ -8,6 +8,9 @@
 namespace lamina {
 namespace {
 
+constexpr size_t most_blocks = 1000;
+constexpr size_t most_expanded_bytes = size_t{64} << 20U;
+
 template <class Map>
 std::vector<std::string> keys_of(const Map& map) {
     std::vector<std::string> keys;
@@ -40,8 +43,10 @@ void require_simple(const Json& argument, const std::string& path) {
 
 std::string BlockExpander::Scope::resolve(const std::string& name) const {
     if (const auto found = names.find(name); found != names.end()) return found->second;
-    if (const size_t colon = name.rfind(':'); colon != std::string::npos)
-        return resolve(name.substr(0, colon)) + name.substr(colon);
+    if (const size_t colon = name.rfind(':'); colon != std::string::npos) {
+        if (const auto found = names.find(name.substr(0, colon)); found != names.end())
+            return found->second + name.substr(colon);
+    }
     // The top level may also name the inputs and the layers inside blocks, which the graph knows.
     if (depth > 0) fail("{}", unknown_name_message("input or earlier layer of the block", name, keys_of(names)));
     return name;
@@ -65,6 +70,7 @@ BlockExpander::BlockExpander(Graph& graph, const Json* blocks, std::string block
     if (!blocks) return;
 
     if (!blocks->is_object()) fail("{}: expected an object with a block under each name", blocks_path_);
+    if (blocks->size() > most_blocks) fail("{}: a description may have at most {}", blocks_path_, most_blocks);
     const std::vector<std::string> layer_types = Definition<Layer>::registered_types();
     for (const auto& [name, block] : blocks->items())
         if (std::ranges::find(layer_types, name) != layer_types.end())
@@ -106,8 +112,15 @@ void BlockExpander::add_repeats(Scope& scope, Json entry, const std::string& pat
     if (!name.empty() && scope.previous.size() == 1) scope.define(name, scope.previous.front());
 }
 
+void BlockExpander::count_expanded(const Json& copied, const std::string& path) {
+    expanded_bytes_ += copied.dump().size();
+    if (expanded_bytes_ > most_expanded_bytes)
+        fail("{}: written out, the blocks and repeats are over the limit of {} MiB", path, most_expanded_bytes >> 20U);
+}
+
 void BlockExpander::add_entry(Scope& scope, Json entry, const std::string& path) {
     if (++entry_count_ > most_layers) fail("{}: the network is over the limit of {} layers", path, most_layers);
+    count_expanded(entry, path);
     if (scope.frozen) entry["frozen"] = true;
 
     std::string type;
@@ -128,6 +141,7 @@ void BlockExpander::add_block(Scope& scope, const std::string& type, const Json&
     if (scope.depth == deepest_nesting)
         fail("{}: blocks nest more than {} deep; does '{}' use itself?", path, deepest_nesting, type);
 
+    count_expanded(blocks_->at(type), path);
     Fields block = Fields::reading(blocks_->at(type), blocks_path_ + "." + type);
     Names inputs = "input";
     block.optional("inputs", inputs);

@@ -39,6 +39,7 @@ private:
 
     void add_list(Scope& scope, const Json& layers, const std::string& path);
     void add_repeats(Scope& scope, Json entry, const std::string& path);
+    void count_expanded(const Json& copied, const std::string& path);
     void add_entry(Scope& scope, Json entry, const std::string& path);
     void add_block(Scope& scope, const std::string& type, const Json& entry, const std::string& path);
 
@@ -47,6 +48,7 @@ private:
     std::string blocks_path_;
     Scope top_;
     size_t entry_count_ = 0;
+    size_t expanded_bytes_ = 0;
 };
 
 }  // namespace lamina

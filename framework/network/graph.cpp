@@ -12,12 +12,16 @@ Graph::Graph(const Shape& input_shape, const std::vector<LayerDefinition>& layer
 }
 
 void Graph::declare(const std::string& name) {
+    constexpr size_t longest_name = 1024;
     if (name.empty()) fail("a name cannot be empty");
+    if (name.size() > longest_name) fail("a name may take at most {} bytes, not {}", longest_name, name.size());
     if (!value_indices_.emplace(name, value_indices_.size()).second)
         fail("the name '{}' is used twice; give each input and layer its own", name);
 }
 
 std::string Graph::input(std::string name, const Shape& shape) {
+    constexpr size_t most_inputs = 1000;
+    if (inputs_.size() == most_inputs) fail("a network may have at most {} inputs", most_inputs);
     if (!layers_.empty()) fail("input '{}': declare the inputs before the layers", name);
     if (shape.rank() == 0 || shape.rank() >= Shape::max_rank || shape.size() == 0 || shape.size() > max_elements)
         fail("input '{}': the shape {} must have 1 to {} axes, not counting the batch, and 1 to {} elements", name,

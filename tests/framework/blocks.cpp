@@ -84,6 +84,16 @@ TEST_CASE("A bad block is refused with its place and cause") {
     refusal(R"("dense": {"layers": []})", R"({"type": "flatten"})", "that is a type of layer");
     refusal(R"("a": {"layers": [{"type": "flatten", "repeat": 1000}]})", R"({"type": "a", "repeat": 1000})",
             "over the limit");
+    refusal("", R"({"type": "flatten", "name": ")" + std::string(1025, 'n') + "\"}", "at most 1024 bytes");
+    refusal("", R"({"type": "flatten", "from": ")" + std::string(1'000'000, ':') + "\"}", "unknown input");
+    refusal(R"("a": {"layers": [{"type": ")" + std::string(1'000'000, 'x') + R"(", "repeat": 0}]})",
+            R"({"type": "a", "repeat": 1000})", "over the limit of 64 MiB");
+}
+
+TEST_CASE("A network has at most 1000 inputs") {
+    Graph graph;
+    for (int input = 0; input < 1000; ++input) graph.input(std::to_string(input), {1});
+    CHECK_THROWS_WITH(graph.input("more", {1}), mentions("at most 1000 inputs"));
 }
 
 }  // namespace lamina::test
