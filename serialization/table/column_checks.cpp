@@ -97,7 +97,8 @@ bool identifies_rows(const Table& table, size_t column) {
 }
 
 bool names_rows(const Table& table, size_t column) {
-    return std::ssize(table.columns[column].categories) > std::max(table.rows() / 2, few_rows);
+    return table.columns[column].is_unread ||
+           std::ssize(table.columns[column].categories) > std::max(table.rows() / 2, few_rows);
 }
 
 bool numbers_classes(const Table& table, size_t column) {

@@ -76,9 +76,10 @@ ChunkParser::ChunkParser(const CsvHeader& header, const Table& table, const CsvR
       knows_decimal_(table.decimal != 0) {
     for (size_t column = 0; column < fields.size(); ++column) {
         const Table::Column& read = table.columns[column];
-        fields_[fields[column]] = {.use = read.is_text ? Field::Use::Text : Field::Use::Number,
+        const auto use = read.is_unread ? Field::Use::Unread : read.is_text ? Field::Use::Text : Field::Use::Number;
+        fields_[fields[column]] = {.use = use,
                                    .column = column,
-                                   .dictionary = read.is_text ? dictionaries_++ : 0,
+                                   .dictionary = use == Field::Use::Text ? dictionaries_++ : 0,
                                    .origin = read.origin};
     }
     for (size_t field = 0; field < fields_.size(); ++field)
@@ -111,15 +112,17 @@ float ChunkParser::parse_unusual_number(CsvCursor& cursor, const Field& field) c
     if (value && !is_in_doubt && fits_float(*value - field.origin)) return static_cast<float>(*value - field.origin);
     if (is_missing_number(cell)) return missing;
 
-    const auto& [name, kind] = request_.columns[field.column];
-    const std::string place = fmt::format("line {}: {} in the column {}", cursor.row_line(), shown(cell), shown(name));
+    const CsvRequest::Column& column = request_.columns[field.column];
+    const std::string place =
+        fmt::format("line {}: {} in the column {}", cursor.row_line(), shown(cell), shown(column.name));
     if (value && !is_in_doubt) fail("{} is too large for fp32; correct it, or leave the cell empty", place);
     if (value || number_in(cell, decimal_ == '.' ? ',' : '.'))
         fail("{} does not have the decimal {} that the other numbers are read with; correct it, or set --decimal",
              place, decimal_ == '.' ? "point" : "comma");
     fail("{} is not a number; correct it{}", place,
-         kind == CsvRequest::Kind::Inferred ? ", leave the cell empty, or name the column in --categorical or --ignore"
-                                            : ", or leave the cell empty");
+         column.kind == CsvRequest::Kind::Inferred
+             ? ", leave the cell empty, or name the column in --categorical or --ignore"
+             : ", or leave the cell empty");
 }
 
 void ChunkParser::fail_on_width(const CsvCursor& cursor, size_t found) const {
@@ -137,6 +140,7 @@ void ChunkParser::parse_row(CsvCursor& cursor, float* cells, std::vector<Diction
             case Field::Use::Text:
                 cells[field.column] = dictionaries[field.dictionary].number_of(cursor.field());
                 break;
+            case Field::Use::Unread: cells[field.column] = missing; [[fallthrough]];
             case Field::Use::Skipped: cursor.field(); break;
         }
     }
@@ -168,7 +172,8 @@ ParsedChunk ChunkParser::parse(const CsvChunk& chunk) const {
 
 void append_chunks(Table& table, std::vector<ParsedChunk> chunks) {
     for (size_t column = 0, dictionary = 0; column < table.columns.size(); ++column)
-        if (table.columns[column].is_text) merge_categories(table.columns[column], column, dictionary++, chunks);
+        if (table.columns[column].is_text && !table.columns[column].is_unread)
+            merge_categories(table.columns[column], column, dictionary++, chunks);
     for (ParsedChunk& chunk : chunks) table.append(std::move(chunk.block));
 }
 

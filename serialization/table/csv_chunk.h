@@ -29,7 +29,7 @@ private:
     class Dictionary;
 
     struct Field {
-        enum class Use : std::uint8_t { Skipped, Number, Text };
+        enum class Use : std::uint8_t { Skipped, Unread, Number, Text };
 
         Use use = Use::Skipped;
         size_t column = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 namespace lamina {
 namespace {
@@ -24,13 +25,16 @@ struct Tally {
     std::optional<Ambiguity> ambiguity{};
     double lowest = HUGE_VAL;
     double highest = -HUGE_VAL;
+    std::unordered_set<size_t> word_hashes{};
+    std::string first_word{};
 
     void add(std::string_view cell, Index line) {
         if (is_missing_number(cell)) return;
         const std::optional<double> by_point = number_in(cell, '.');
         const std::optional<double> by_comma = number_in(cell, ',');
         if (!by_point && !by_comma) {
-            ++words;
+            if (words++ == 0) first_word = cell;
+            word_hashes.insert(std::hash<std::string_view>()(cell));
             return;
         }
         ++numbers;
@@ -44,6 +48,9 @@ struct Tally {
         lowest = std::min(lowest, value);
         highest = std::max(highest, value);
     }
+
+    /// Numbering millions of names would take several times the time and memory of all the other columns.
+    [[nodiscard]] bool holds_names() const { return words >= 1000 && std::ssize(word_hashes) > words * 99 / 100; }
 
     /// Not 0 only if the numbers are large and close together. Whole, so that whole numbers stay exact.
     [[nodiscard]] double origin() const {
@@ -90,11 +97,14 @@ Table survey_columns(std::string_view rows, const CsvHeader& header, const CsvRe
     std::vector<Tally> tallies = tally_columns(rows, header, fields);
     Table table;
     for (size_t column = 0; column < fields.size(); ++column) {
-        const auto& [name, kind] = request.columns[column];
+        const auto& [name, kind, may_stay_unread] = request.columns[column];
         Tally& tally = tallies[column];
         const bool is_text = kind == Kind::Text || (kind == Kind::Inferred && tally.words > tally.numbers);
+        if (is_text && may_stay_unread && tally.holds_names())
+            table.add_column({.name = name, .is_text = true, .categories = {tally.first_word}, .is_unread = true});
+        else
+            table.add_column({.name = name, .is_text = is_text, .origin = is_text ? 0 : tally.origin()});
         if (is_text) tally = {};
-        table.add_column({.name = name, .is_text = is_text, .origin = tally.origin()});
     }
     table.decimal = decimal_of(tallies, request, header.dialect);
     return table;

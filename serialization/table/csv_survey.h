@@ -14,6 +14,7 @@ struct CsvRequest {
     struct Column {
         std::string name;
         Kind kind = Kind::Inferred;
+        bool may_stay_unread = false;  ///< If its first rows nearly all differ in their text.
     };
 
     std::vector<Column> columns{};

@@ -21,6 +21,7 @@ public:
         bool is_text = false;
         double origin = 0;  ///< A number is this plus its cell, so that a timestamp keeps its last digits.
         std::vector<std::string> categories{};  ///< A text's cell is its position here.
+        bool is_unread = false;                 ///< Then every cell is missing, and the one category is an example.
 
         /// One past the last for a missing cell.
         [[nodiscard]] size_t category_of(float cell) const {

@@ -112,8 +112,8 @@ private:
         CsvRequest request{.decimal = std::array<char, 3>{0, '.', ','}.at(static_cast<size_t>(options_.decimal)),
                            .usual_decimal = encoding_.decimal[0]};
         std::unordered_set<std::string> requested;
-        const auto add = [&](const std::string& name, Kind kind) {
-            if (requested.insert(name).second) request.columns.push_back({name, kind});
+        const auto add = [&](const std::string& name, Kind kind, bool may_stay_unread = false) {
+            if (requested.insert(name).second) request.columns.push_back({name, kind, may_stay_unread});
         };
         for (size_t target = 0; has_targets_ && target < options_.target.size(); ++target) {
             const std::string& name = options_.target[target];
@@ -132,9 +132,13 @@ private:
         for (const Names& named : {options_.ignore, options_.categorical})
             for (const std::string& name : named)
                 if (!holds(header, name)) fail("{}", unknown_name_message("column", name, header));
-        for (const std::string& name : header)
-            if (!name.empty() && !holds(options_.ignore, name))
-                add(name, holds(options_.categorical, name) ? Kind::Text : Kind::Inferred);
+        for (const std::string& name : header) {
+            if (name.empty() || holds(options_.ignore, name)) continue;
+            if (holds(options_.categorical, name))
+                add(name, Kind::Text);
+            else
+                add(name, Kind::Inferred, encoding_.window == 0);  // A series' dates are checked.
+        }
         return request;
     }
 
@@ -200,7 +204,7 @@ private:
         const auto warn = [&](std::string_view finding) {
             if (warn_) warn_(fmt::format("the column {} {}", shown(name), finding));
         };
-        if (is_empty(table, column)) {
+        if (!table.columns[column].is_unread && is_empty(table, column)) {
             warn("is empty, so it is left out");
             return false;
         }

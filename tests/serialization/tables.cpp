@@ -130,11 +130,12 @@ TEST_CASE("The target's cells decide the task, unless an option or a loss does")
 }
 
 TEST_CASE("Columns that cannot help are left out, with a warning") {
-    const std::string text = table_of("Id,year,name,blank,zip,secret,y", 30, [](int row) {
+    const int rows = GENERATE(30, 1500);  // In a long table, the names are not even read.
+    const std::string text = table_of("Id,year,name,blank,zip,secret,y", rows, [](int row) {
         return fmt::format("{0},{1},house {0},,{2},1,{0}.5", row + 1, 1990 + row, 100 + row % 3);
     });
     const Fitted fitted(text, {.target = "y", .ignore = "secret", .categorical = "zip"});
-    CHECK(to_string(fitted.data.inputs[0].values.shape) == "[30, 4]");  // The year, and three codes.
+    CHECK(fitted.data.inputs[0].values.shape == Shape{rows, 4});  // The year, and three codes.
     CHECK(fitted.source->summary() == "Predicting 'y' (a value) from 2 columns: 1 of numbers and 1 of categories");
     CHECK_THAT(fitted.warnings, mentions("'Id' numbers the rows, so it is left out") && mentions("'year' counts") &&
                                     mentions("'name' has different text") && mentions("'blank' is empty"));
