@@ -20,14 +20,27 @@ using Cells = std::vector<std::string>;
 
 /// A spreadsheet runs a cell that starts like a formula, quoted or not. A signed number, such as the class -1, is none.
 bool looks_like_formula(std::string_view text) {
-    const size_t start = text.find_first_not_of(" \t\r\n");
+    const size_t start = text.find_first_not_of(" \"");
     if (start == std::string_view::npos) return false;
     const bool is_digits_after = text.find_first_not_of("0123456789.", start + 1) == std::string_view::npos;
     return text[start] == '=' || text[start] == '@' || ((text[start] == '+' || text[start] == '-') && !is_digits_after);
 }
 
-std::string text_cell(std::string text) {
-    if (looks_like_formula(text)) text.insert(text.begin(), '\'');
+/// A spreadsheet that expects semicolons or tabs starts a cell after each, even within our quotes.
+std::string without_formulas(std::string_view text) {
+    std::string safe = text.starts_with('\t') || text.starts_with('\r') ? "'" : "";  // Some skip those.
+    while (!text.empty()) {
+        const std::string_view piece = text.substr(0, text.find_first_of(";\t\r\n"));
+        if (looks_like_formula(piece)) safe += '\'';
+        const size_t length = std::min(piece.size() + 1, text.size());
+        safe += text.substr(0, length);
+        text.remove_prefix(length);
+    }
+    return safe;
+}
+
+std::string text_cell(std::string_view words) {
+    std::string text = without_formulas(words);
     if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
     std::string quoted = "\"";
     for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);

@@ -342,7 +342,8 @@ TEST_CASE("Class names stay text in a spreadsheet") {
         {"-2+3", "'-2+3"},
         {"-1", "-1"},
         {"a, \"b\"\nc", "\"a, \"\"b\"\"\nc\""},
-        {"a;=b", "\"a;=b\""},
+        {"a;=b", "\"a;'=b\""},
+        {"\t=b", "\"'\t'=b\""},
     }));
     Model model = identity("[1]");
     model.classes = {name};
