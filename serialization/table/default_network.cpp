@@ -45,6 +45,7 @@ Json training_for(const TableEncoding& encoding, Index samples) {
     const Index epochs = std::clamp<Index>(wanted_steps / divide_up(samples, batch_size), 10, 200);
     return {{"loss", loss_for(encoding)},
             {"optimizer", {{"type", "adamw"}, {"learning_rate", 0.003}}},
+            {"schedule", {{"type", "cosine"}}},
             {"batch_size", batch_size},
             {"epochs", epochs},
             {"validation_split", samples < 50 ? 0 : 0.15}};
