@@ -34,6 +34,11 @@ target_compile_options(lamina_test_support PUBLIC -O0)
 target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")
 add_dependencies(test_tools lamina_program)
 
+foreach(page tables)
+    add_test(NAME tutorial.${page} COMMAND tests/tutorial.sh ${PROJECT_BINARY_DIR} docs/${page}.md
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+
 if(LAMINA_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_parser fuzz/libfuzzer/entry.cpp fuzz/parsers.cpp)
     target_include_directories(fuzz_parser PRIVATE .)
