@@ -262,7 +262,7 @@ __forceinline__ void sweep_slabs(const Block<Product>& block, const Formulas& fo
     constexpr unsigned threads = tiling.crews * warp_group;
     constexpr unsigned columns = tiling.width / lanes;
     constexpr unsigned rows = threads / columns;
-    constexpr unsigned most_at_once = Formulas::load_count <= 3 ? 4 : 2;
+    constexpr unsigned most_at_once = (Formulas::load_count <= 3 ? 4 : 2) * (lanes * tiling.element_bytes < 16 ? 2 : 1);
     constexpr unsigned at_once = B::slab_rows / rows < most_at_once ? B::slab_rows / rows : most_at_once;
 
     const ProductWalk& walk = block.walk;

@@ -117,6 +117,7 @@ private:
         line("}};");
 
         line("__forceinline__ Channel channel(unsigned channel) const {{");
+        if (program_.channels > 1 && program_.channels % layout_.lanes != 0) line("channel %= {};", program_.channels);
         line("Channel own;");
         print_values(Stage::Before);
         for (const size_t i : draws)

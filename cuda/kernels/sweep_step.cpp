@@ -6,12 +6,14 @@
 #include <lamina/cuda/runtime/cuda_backend.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace lamina::cuda {
 namespace {
 
 Index lanes_of(const SweepProgram& program) {
-    const Index extent = program.channels > 1 ? program.channels : program.size;
+    // A pack may run on into the next row, unless its lanes have sums for their channels.
+    const Index extent = program.channels > 1 && program.has_ending() ? program.channels : program.size;
     Index lanes = 1;
     const auto widen_for = [&](TensorRef tensor) {
         if (!program.is_mask(tensor)) lanes = std::max(lanes, lanes_for(tensor->type, extent));
@@ -68,7 +70,7 @@ Step make_sweep_step(const CudaContext& context, Schedule& schedule, const Sweep
     const SweepLaunch launch{.source = sweep_source(program, lanes),
                              .formulas = formula_arguments(program),
                              .size = program.size,
-                             .channels = program.channels,
+                             .channels = program.channels > 1 ? std::lcm(program.channels, lanes) : 1,
                              .lanes = lanes,
                              .sums = std::ssize(program.find(Operation::Sum)),
                              .has_ending = program.has_ending()};

@@ -24,7 +24,7 @@ bool is_only_tested(const SweepProgram& program, size_t value) {
 /// Whether the sweep moves that type alone, in packs of `lanes`, each of which a byte of a mask can stand for.
 bool moves_whole_packs(const SweepProgram& program, DataType type, Index lanes) {
     const auto suits = [&](TensorRef tensor) { return tensor->type == type || program.is_mask(tensor); };
-    return (program.channels > 1 ? program.channels : program.size) % lanes == 0 &&
+    return program.size % lanes == 0 &&
            std::ranges::all_of(program.find(Operation::Element),
                                [&](size_t i) { return suits(program.instructions[i].tensor); }) &&
            std::ranges::all_of(program.stores,

@@ -50,6 +50,7 @@ std::vector<Case> product_cases() {
         {"deep and few rows", {{1100}, {Dense{.units = 72, .activation = "gelu"}, Dense{.units = 600}}}, 5},
         {"odd widths", {{28}, {Dense{.units = 300, .activation = "tanh"}, Dropout{}, Dense{.units = 37}}}, 301},
         {"masked", masked(72), 70},
+        {"masked, of odd width", masked(27), 72},
         {"residual", residual(136), 200},
         {"bottleneck", bottleneck({6, 7, 40}, 72, 1), 9},
         {"bottleneck with strides", bottleneck({9, 8, 64}, 32, 2), 9},
