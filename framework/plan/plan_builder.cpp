@@ -39,6 +39,22 @@ void PlanBuilder::add(std::string kernel, std::shared_ptr<const Producer> produc
     add(std::move(step));
 }
 
+void PlanBuilder::offer_formula(TensorRef tensor, const Symbol& value) {
+    // Recalling costs one more write of the tensor. For smaller ones, that buys memory that nobody is short of.
+    constexpr Index least_bytes = Index{64} << 20;
+    if (is_training_ && tensor->bytes() >= least_bytes && context_.execution().kernels == Kernels::Auto)
+        forgotten_.emplace(tensor, value);
+}
+
+TensorRef PlanBuilder::recall(TensorRef tensor) {
+    if (!is_forgotten(tensor)) return tensor;
+    const TensorRef again = tensor_like(tensor);
+    Sweep sweep = Sweep::over(*again);
+    sweep.store(again, forgotten_.at(tensor));
+    add("recomputed input", sweep);
+    return again;
+}
+
 void PlanBuilder::aside(const std::function<void()>& add_steps) {
     const size_t first = schedule_.steps().size();
     add_steps();

@@ -48,6 +48,13 @@ public:
     /// The steps that `add_steps` adds run beside later ones. They must list every tensor that they touch.
     void aside(const std::function<void()>& add_steps);
 
+    /// Says how a tensor follows from others that the backward pass reads anyway. A large one is then not kept for it.
+    void offer_formula(TensorRef tensor, const Symbol& value);
+    [[nodiscard]] bool is_forgotten(TensorRef tensor) const { return forgotten_.contains(tensor); }
+
+    /// For the backward pass: the tensor itself or, if it is forgotten, one that a new step fills with its values.
+    TensorRef recall(TensorRef tensor);
+
     /// Whether another operator reads the tensor. A kernel may leave a further output unwritten only if none does.
     [[nodiscard]] bool is_read(TensorRef tensor) const { return read_.contains(tensor); }
 
@@ -90,6 +97,7 @@ private:
     std::vector<std::string> layers_;
     std::unordered_set<TensorRef> read_;
     std::unordered_set<TensorRef> inexact_;
+    std::unordered_map<TensorRef, Symbol> forgotten_;
     std::unordered_set<TensorRef> needing_deltas_;
     std::unordered_map<TensorRef, std::vector<Symbol>> delta_terms_;
 };

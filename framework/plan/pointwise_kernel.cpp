@@ -32,15 +32,12 @@ public:
         Sweep sweep = Sweep::over(*output);
         sweep.store(output, chain_->value());
         plan.add(chain_->name(), sweep);
+        if (recomputes_output() && plan.needs_delta(output)) plan.offer_formula(output, chain_->value());
     }
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef output = nodes().back().output();
-
-        // A measuring operator reads its input anyway, and from that alone the output is cheaper to compute than to
-        // read.
-        const bool has_other_inputs = std::ranges::any_of(nodes(), [](const Node& n) { return n.inputs.size() > 1; });
-        if (!chain_->measures() || has_other_inputs) chain_->read_output_from(output);
+        if (!recomputes_output()) chain_->read_output_from(output);
 
         Sweep sweep = Sweep::over(*output);
         const auto to_input = [&](const Symbol& term, TensorRef input) { deliver(term, input, sweep, plan); };
@@ -56,6 +53,11 @@ public:
     }
 
 private:
+    // A measuring operator reads its input anyway, and from that alone the output is cheaper to compute than to read.
+    [[nodiscard]] bool recomputes_output() const {
+        return chain_->measures() && std::ranges::all_of(nodes(), [](const Node& n) { return n.inputs.size() == 1; });
+    }
+
     // Writes a term of an input's delta, unless the same values are in memory already.
     void deliver(const Symbol& term, TensorRef input, Sweep& sweep, PlanBuilder& plan) {
         if (!plan.needs_delta(input)) return;
