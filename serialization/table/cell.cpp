@@ -56,7 +56,8 @@ std::string ungrouped(std::string_view text, char decimal) {
         return static_cast<size_t>(std::ranges::find_if_not(rest, is_digit) - rest.begin());
     };
     const size_t first_group = leading_digits(text);
-    if (first_group == 0 || first_group > 3 || text.front() == '0') return std::string(text);
+    const bool is_whole_part = first_group == text.size() || text[first_group] == decimal;
+    if (is_whole_part || first_group == 0 || first_group > 3 || text.front() == '0') return std::string(text);
 
     std::string digits(text.substr(0, first_group));
     text.remove_prefix(first_group);
@@ -81,6 +82,12 @@ std::optional<double> magnitude_in(std::string_view text, char decimal) {
 }  // namespace
 
 std::optional<double> number_in(std::string_view cell, char decimal) {
+    const auto is_plain = [](char letter) { return is_digit(letter) || letter == '.' || letter == ','; };
+    if (const std::string_view rest = cell.substr(cell.starts_with('-') ? 1 : 0); std::ranges::all_of(rest, is_plain)) {
+        const std::optional<double> magnitude = magnitude_in(rest, decimal);
+        return magnitude && rest.size() < cell.size() ? -*magnitude : magnitude;
+    }
+
     trim(cell);
     const bool has_currency = take_currency(cell);
     const bool is_bracketed = cell.starts_with('(') && cell.ends_with(')');  // An accountant's minus.

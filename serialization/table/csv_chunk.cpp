@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/parallel.h>
 #include <lamina/serialization/table/cell.h>
 #include <lamina/serialization/table/csv_chunk.h>
 #include <lamina/serialization/table/short_number.h>
@@ -46,8 +47,9 @@ private:
 
 void merge_categories(Table::Column& merged, size_t column, size_t dictionary, std::vector<ParsedChunk>& chunks) {
     Numbering numbering;
+    std::vector<std::vector<float>> new_numbers;
     for (ParsedChunk& chunk : chunks) {
-        std::vector<float> numbers;
+        std::vector<float>& numbers = new_numbers.emplace_back();
         for (const std::string& cell : std::exchange(chunk.categories[dictionary], {})) {
             const std::string text = with_plain_spaces(cell);
             numbers.push_back(is_missing_text(text) ? missing : numbering.number_of(text));
@@ -55,11 +57,14 @@ void merge_categories(Table::Column& merged, size_t column, size_t dictionary, s
                 fail("the column {} has over {} different texts; leave it out with --ignore", shown(merged.name),
                      Table::max_categories);
         }
-        for (Index row = 0; row < chunk.block.rows(); ++row) {
-            float& cell = chunk.block.row(row)[column];
-            cell = numbers[static_cast<size_t>(cell)];
-        }
     }
+    parallel_for(std::ssize(chunks), chunks.front().block.rows(), [&](Index begin, Index end) {
+        for (Index chunk = begin; chunk < end; ++chunk)
+            for (Index row = 0; row < chunks[chunk].block.rows(); ++row) {
+                float& cell = chunks[chunk].block.row(row)[column];
+                cell = new_numbers[chunk][static_cast<size_t>(cell)];
+            }
+    });
     merged.categories = numbering.take_texts();
 }
 
@@ -86,22 +91,15 @@ ChunkParser::ChunkParser(const CsvHeader& header, const Table& table, const CsvR
         if (!header.names[field].empty() || fields_[field].use != Field::Use::Skipped) required_fields_ = field + 1;
 }
 
-inline float ChunkParser::parse_number(CsvCursor& cursor, const Field& field) const {
-    if (decimal_ == header_.dialect.separator) return parse_unusual_number(cursor, field);
-    const auto [value, length] = short_number_in(cursor.rest(), decimal_);
-    return length > 0 && cursor.pass_field(length) ? static_cast<float>(value - field.origin)
-                                                   : parse_long_number(cursor, field);
-}
-
-[[gnu::noinline]] float ChunkParser::parse_long_number(CsvCursor& cursor, const Field& field) const {
+float ChunkParser::parse_number(CsvCursor& cursor, const Field& field) const {
     const std::string_view text = cursor.rest();
     double value = 0;
     const auto [end, error] =
         fast_float::from_chars_advanced(text.data(), text.data() + text.size(), value,
                                         fast_float::parse_options(fast_float::chars_format::general, decimal_));
     value -= field.origin;
-    const bool is_plain =
-        error == std::errc{} && fits_float(value) && cursor.pass_field(static_cast<size_t>(end - text.data()));
+    const bool is_plain = error == std::errc{} && fits_float(value) && decimal_ != header_.dialect.separator &&
+                          cursor.pass_field(static_cast<size_t>(end - text.data()));
     return is_plain ? static_cast<float>(value) : parse_unusual_number(cursor, field);
 }
 
@@ -131,9 +129,25 @@ void ChunkParser::fail_on_width(const CsvCursor& cursor, size_t found) const {
          found < required_fields_ ? "complete or remove it" : "put quotes around a field that holds the separator");
 }
 
+/// From `field` on, for as long as a separator follows each. Returns the next field, which is at most the last.
+inline size_t ChunkParser::parse_short_numbers(CsvCursor& cursor, size_t field, float* cells) const {
+    const char separator = header_.dialect.separator;
+    const char decimal = decimal_;
+    std::string_view rest = cursor.rest();
+    for (; decimal != separator && field + 1 < required_fields_ && fields_[field].use == Field::Use::Number; ++field) {
+        const auto [value, length] = short_number_in(rest, decimal);
+        if (length == 0 || rest[length] != separator) break;
+        cells[fields_[field].column] = static_cast<float>(value - fields_[field].origin);
+        rest.remove_prefix(length + 1);
+    }
+    if (const size_t passed = cursor.rest().size() - rest.size(); passed > 0) cursor.pass_field(passed - 1);
+    return field;
+}
+
 void ChunkParser::parse_row(CsvCursor& cursor, float* cells, std::vector<Dictionary>& dictionaries) const {
     size_t found = 0;
     for (; found < required_fields_ && cursor.has_field(); ++found) {
+        found = parse_short_numbers(cursor, found, cells);
         const Field& field = fields_[found];
         switch (field.use) {
             case Field::Use::Number: cells[field.column] = parse_number(cursor, field); break;

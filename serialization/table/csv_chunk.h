@@ -38,8 +38,8 @@ private:
     };
 
     void parse_row(CsvCursor& cursor, float* cells, std::vector<Dictionary>& dictionaries) const;
+    [[nodiscard]] size_t parse_short_numbers(CsvCursor& cursor, size_t field, float* cells) const;
     [[nodiscard]] float parse_number(CsvCursor& cursor, const Field& field) const;
-    [[nodiscard]] float parse_long_number(CsvCursor& cursor, const Field& field) const;
     [[nodiscard]] float parse_unusual_number(CsvCursor& cursor, const Field& field) const;
     [[noreturn]] void fail_on_width(const CsvCursor& cursor, size_t found) const;
 

@@ -29,10 +29,10 @@ struct Tally {
     std::string first_word{};
 
     void add(std::string_view cell, Index line) {
-        if (is_missing_number(cell)) return;
         const std::optional<double> by_point = number_in(cell, '.');
         const std::optional<double> by_comma = number_in(cell, ',');
         if (!by_point && !by_comma) {
+            if (is_missing_number(cell)) return;
             if (words++ == 0) first_word = cell;
             word_hashes.insert(std::hash<std::string_view>()(cell));
             return;

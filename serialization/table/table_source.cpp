@@ -9,6 +9,7 @@
 #include <lamina/serialization/table/table_source.h>
 
 #include <nlohmann/json.hpp>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
@@ -28,6 +29,15 @@ struct Destination {
     Rows rows;
     Tensor values;
 };
+
+/// Small pages are those that the table has just freed. Huge ones would be new, and can take far longer to arrive.
+void use_huge_pages(const TensorView& tensor, bool are_wanted) {
+    constexpr Index least_bytes = Index{16} << 20U;
+    // Only a hint, which the kernel may decline.
+    if (tensor.bytes() >= least_bytes)
+        std::ignore =
+            ::madvise(tensor.data, static_cast<size_t>(tensor.bytes()), are_wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
 
 class TableSource final : public DataSource {
 public:
@@ -200,12 +210,14 @@ private:
         const std::vector<Destination> destinations = within(name_, [&] { return destinations_for(used); });
 
         const Index wave = divide_up(wave_values, used.input_shape().size());
+        use_huge_pages(destinations.front().values, false);
         for (Index first = 0; first < size(); first += wave) {
             pass(sample_rows_[first] + input_rows().first);
             for (const Destination& destination : destinations)
                 fill(destination, first, std::min(wave, size() - first));
         }
         pass(table().rows());
+        use_huge_pages(destinations.front().values, true);  // The kernel merges them while training runs.
 
         Dataset data(destinations.front().values);
         for (size_t output = 0; output + 1 < destinations.size(); ++output) {
