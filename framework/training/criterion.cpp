@@ -28,9 +28,10 @@ void Criterion::check(size_t position, const TensorView& targets, Index samples)
 }
 
 Metrics Criterion::metrics(const Counters& counters) const {
-    Metrics metrics{.samples = counters.read_samples()};
+    const Counters::Reading reading = counters.read();
+    Metrics metrics{.samples = reading.samples};
     for (const Loss& loss : losses_) {
-        const Counters::Totals totals = counters.read_totals(loss.output());
+        const Counters::Totals& totals = reading.totals[loss.output()];
         const auto count = static_cast<double>(metrics.samples) * static_cast<double>(loss.term_count());
         const auto mean = [](double total, double divisor) { return divisor == 0 ? total : total / divisor; };
 

@@ -63,6 +63,7 @@ History TrainingRun::train() {
         restore_state();
     } else {
         copy_state();
+        start_feed();
     }
     if (const auto weight = first_non_finite_weight(network_))
         fail("before the first step, {} is not finite; start from other weights", *weight);
@@ -104,25 +105,22 @@ Samples TrainingRun::order_of(Index epoch) const {
     return order;
 }
 
-void TrainingRun::enter_epoch() {
+void TrainingRun::start_feed() {
     const Index first = batches_ % batches_per_epoch_ * options_.batch_size;
     training_.start(next_order_.valid() ? next_order_.get() : order_of(epoch()), augmentation_seed(), first);
-    if (first == 0) backward_.reset_metrics();
-    is_in_epoch_ = true;
+
+    // Shuffling a sample takes the host almost as long as training on it can take a GPU.
+    constexpr Index worth_a_thread = 4096;
+    if (network_.execution().device != Device::Cpu && progress_.samples >= worth_a_thread && epoch() < options_.epochs)
+        next_order_ = std::async(std::launch::async, &TrainingRun::order_of, this, epoch() + 1);
 }
 
 Index TrainingRun::advance(Index batches) {
-    const Index present = epoch();
-    if (!is_in_epoch_) enter_epoch();
+    if (batches_ % batches_per_epoch_ == 0) backward_.reset_metrics();
     const Index queued = training_.advance(batches);
     batches_ += queued;
     is_in_epoch_ = !training_.done();
-
-    // A GPU can train on a sample in less time than the host takes to shuffle it, so the two overlap.
-    constexpr Index worth_a_thread = 4096;
-    const bool overlaps = network_.execution().device != Device::Cpu && progress_.samples >= worth_a_thread;
-    if (overlaps && present < options_.epochs && !next_order_.valid())
-        next_order_ = std::async(std::launch::async, &TrainingRun::order_of, this, present + 1);
+    if (!is_in_epoch_ && epoch() <= options_.epochs) start_feed();  // While the device is still busy.
     return queued;
 }
 
@@ -223,6 +221,7 @@ void TrainingRun::restore_state() {
     best_weights_ = state_.best_weights;
     is_in_epoch_ = false;
     next_order_ = {};
+    start_feed();
 }
 
 bool TrainingRun::stays_finite_until(Index batches) {

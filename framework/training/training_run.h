@@ -30,7 +30,7 @@ private:
 
     /// Queues up to that many batches, without passing the end of an epoch, and says how many.
     Index advance(Index batches);
-    void enter_epoch();
+    void start_feed();
     void run_stretch();
     void end_epoch();
     Metrics validate();

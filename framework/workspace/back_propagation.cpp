@@ -144,7 +144,7 @@ void BackPropagation::begin_run(Index epochs, Index batches_per_epoch) {
 
 Metrics BackPropagation::metrics() const {
     const Counters& counters = forward_.counters();
-    forward_.context().synchronize();
+    if (!loss_) forward_.context().synchronize();
     Metrics metrics = loss_ ? loss_->metrics(counters) : Metrics{};
     if (optimizer_) optimizer_->report_penalties(metrics, forward_.context());
     return metrics;

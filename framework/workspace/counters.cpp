@@ -2,6 +2,7 @@
 #include <lamina/framework/workspace/counters.h>
 
 #include <array>
+#include <bit>
 
 namespace lamina {
 namespace {
@@ -39,9 +40,15 @@ void Counters::set_seed(std::uint64_t seed) {
     context_.copy(state.data(), random_state.data, sizeof state);
 }
 
-Index Counters::read_samples() const { return context_.read<std::int64_t>(samples); }
-
-Counters::Totals Counters::read_totals(size_t output) const { return context_.read<Totals>(totals[output].terms); }
+Counters::Reading Counters::read() const {
+    std::vector<double> words(1 + totals_per_output * totals.size());
+    context_.copy(samples.data, words.data(), std::ssize(words) * Index{sizeof(double)});
+    context_.synchronize();
+    Reading reading{std::bit_cast<std::int64_t>(words[0]), {}};
+    for (size_t first = 1; first < words.size(); first += totals_per_output)
+        reading.totals.push_back({words[first], words[first + 1], words[first + 2]});
+    return reading;
+}
 
 void Counters::reset_metrics() { context_.fill(samples.data, 0, memory_.bytes() - random_state.bytes()); }
 

@@ -33,9 +33,13 @@ public:
     /// Also restarts `draws`.
     void set_seed(std::uint64_t seed);
 
-    // These wait for the device.
-    [[nodiscard]] Index read_samples() const;
-    [[nodiscard]] Totals read_totals(size_t output) const;
+    struct Reading {
+        Index samples;
+        std::vector<Totals> totals;
+    };
+
+    /// In one copy, which waits for the device.
+    [[nodiscard]] Reading read() const;
 
     void reset_metrics();
 
