@@ -102,40 +102,40 @@ TEST_CASE("Early stopping keeps the best weights", "[device]") {
 }
 
 TEST_CASE("A run goes on from any of its states to the same bits", "[device]") {
-    const Dataset data(Tensor::random({60, 4, 4, 1}, 1, 0, 255, DataType::U8),
-                       Tensor::random({60}, 2, 0, 3, DataType::I64));
-    Dataset augmented = data;
-    augmented.inputs[0] = {
-        .values = data.inputs[0].values, .scale = 0.01, .pictures = PictureTransform{.flip = true, .crop = 0.3}};
+    // A GPU trains the plain network for many steps in one launch.
+    const bool is_plain = GENERATE(true, false);
+    Dataset data(Tensor::random({60, 4, 4, 1}, 1, 0, 255, DataType::U8), Tensor::random({60}, 2, 0, 3, DataType::I64));
+    data.inputs[0].scale = 0.01;
+    if (!is_plain) data.inputs[0].pictures = PictureTransform{.flip = true, .crop = 0.3};
     const TrainingOptions options{.loss = CrossEntropy{},
                                   .optimizer = Adam{.learning_rate = 0.02},
                                   .batch_size = 16,
                                   .epochs = 3,
                                   .validation_split = 0.15,
                                   .schedule = {.type = RateSchedule::Type::OneCycle},
-                                  .accumulation = GENERATE(1, 3)};
-    Execution where = narrowest();
+                                  .accumulation = is_plain ? 1 : 3};
+    Execution where = is_plain ? Execution{.device = device()} : narrowest();
     where.deterministic = true;
-    const auto make = [&] {
-        return Network({4, 4, 1},
-                       {Flatten{}, Dense{.units = 16}, BatchNorm{.activation = "relu"}, Dropout{}, Dense{.units = 3}},
-                       where);
+    const auto make = [&]() -> Network {
+        if (is_plain) return {{16}, {Dense{.units = 16, .activation = "relu"}, Dense{.units = 3}}, where};
+        return {{4, 4, 1},
+                {Flatten{}, Dense{.units = 16}, BatchNorm{.activation = "relu"}, Dropout{}, Dense{.units = 3}},
+                where};
     };
 
     Network whole = make();
-    const History expected = Trainer(whole, options).fit(augmented);
+    const History expected = Trainer(whole, options).fit(data);
     std::vector<RunState> states;
     Network watched = make();
     Trainer(watched, options)
-        .fit(augmented,
-             {.on_state = [&](const RunState& state) { states.push_back(state); }, .seconds_between_states = 0});
+        .fit(data, {.on_state = [&](const RunState& state) { states.push_back(state); }, .seconds_between_states = 0});
     CHECK(states.size() == 12);
 
     for (const RunState& state : states) {
         Network resumed = make();
         Trainer trainer(resumed, options);
         trainer.resume_from(state);
-        const History history = trainer.fit(augmented);
+        const History history = trainer.fit(data);
         CHECK(same_bits(resumed, whole));
         CHECK(history.kept_epoch == expected.kept_epoch);
         const auto loss = [](const Progress& epoch) { return epoch.training.loss; };

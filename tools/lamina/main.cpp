@@ -198,8 +198,7 @@ void add_checkpoints(CLI::App& app, TrainCommand& train) {
     app.option_defaults()->group("Checkpoints");
     CLI::Option* const resume = app.add_flag("--resume", train.resume, "Go on from the checkpoint beside --out");
     CLI::Option* const interval = add_number<double>(app, "--checkpoint-every", train.checkpoint_seconds,
-                                                     "Seconds. Default: 2, or more for a large model")
-                                      ->check(CLI::Range(0.0, 1e9));
+                                                     "Seconds. Default: 2, or more for a large model");
     app.add_flag("--no-checkpoint", train.no_checkpoint, "Write none")->excludes(resume)->excludes(interval);
 }
 

@@ -52,6 +52,7 @@ void check_command(const TrainCommand& command) {
     if (command.out.empty() && (!command.report.empty() || (!command.folds && command.description.empty())))
         fail("--out is required: name the file for the trained model");
     if (command.resume && checkpoint_of(command).empty()) fail("--resume needs checkpoints, and so a file for --out");
+    if (!(command.checkpoint_seconds.value_or(0) >= 0)) fail("--checkpoint-every: expected seconds, from 0 up");
     check_outputs(command);
     for (const char* other_format : {".json", ".csv", ".npy", ".npz", ".onnx"})
         if (extension_of(command.out) == other_format)
