@@ -39,9 +39,9 @@ svg path {{ fill: none; stroke: currentColor; stroke-linecap: round; stroke-line
 .series0 {{ color: var(--first) }}
 .series1 {{ color: var(--second) }}
 table {{ border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums }}
-th, td {{ padding: 4px 8px; text-align: right; border-top: 1px solid var(--rule) }}
+th, td {{ padding: 4px 8px; text-align: right; white-space: nowrap; border-top: 1px solid var(--rule) }}
 th {{ color: var(--faint); font-weight: 500; border-top: 0 }}
-.text {{ text-align: left; overflow-wrap: break-word; max-width: 24em }}
+.text {{ text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 24em }}
 .matrix {{ width: auto; margin: auto }}
 .matrix td {{ text-align: center; border: 1px solid var(--rule); min-width: 2em; height: 1.7em; padding: 4px }}
 .matrix th div {{ max-inline-size: 11em; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }}

@@ -157,6 +157,13 @@ TEST_CASE("Ctrl-C saves the run and spares an existing model", "[device]") {
     CHECK((project.read("m.safetensors") == project.read("whole.safetensors")));
 }
 
+TEST_CASE("A run outlives the reader of its progress") {
+    const Project project;
+    const std::string train = Project::on_device("train net.json --data x.npy --epochs 2000 --out m.safetensors");
+    CHECK(project.shell(train + " 2>&1 | head -n 2").status == 0);
+    CHECK(fs::exists(project / "m.safetensors"));
+}
+
 TEST_CASE("Resuming takes no finished run for another") {
     const Project project;
     const std::string train = "train net.json --data x.npy --out m.safetensors --resume --epochs ";

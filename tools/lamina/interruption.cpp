@@ -18,6 +18,8 @@ void require(bool succeeded) {
 }  // namespace
 
 void defer_interruptions() {
+    // Ctrl-C also ends the rest of a pipeline, such as a `tee` that the progress goes to.
+    require(std::signal(SIGPIPE, SIG_IGN) != SIG_ERR);
     for (const int number : {SIGINT, SIGTERM})
         require(std::signal(number, [](int signal) { received = signal; }) != SIG_ERR);
 }

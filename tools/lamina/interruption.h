@@ -4,7 +4,7 @@
 
 namespace lamina::program {
 
-/// From now on, those signals only make `is_interrupted` true.
+/// From now on, those signals only make `is_interrupted` true, and a closed pipe only fails the write.
 void defer_interruptions();
 
 bool is_interrupted();

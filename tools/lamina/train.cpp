@@ -44,6 +44,7 @@ public:
         options_.callbacks.should_stop = is_interrupted;
         options_.callbacks.seconds_between_states = command.checkpoint_seconds;
         options_.tell = tell;
+        options_.warn = [](const std::string& warning) { tell("Warning: " + warning); };
         options_.on_start = [this](const Model& model, Index fold, Index training, Index validation) {
             start(model, fold, training, validation);
         };
