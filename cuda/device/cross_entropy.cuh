@@ -6,7 +6,7 @@
 #include <lamina/cuda/device/softmax.cuh>
 
 /// It writes the terms if it `scores`, and the logits' delta if it `learns`. `TermDelta` returns each term's delta.
-template <class T, class TermDelta, bool scores, bool learns>
+template <class T, class TermDelta, bool scores, bool learns, bool ignores_padding>
 struct CrossEntropy {
     /// What can be read before the logits are known.
     struct Row {
@@ -24,16 +24,18 @@ struct CrossEntropy {
     template <int width>
     __forceinline__ void compute(const RowTeam<width>& team, unsigned columns, const Row& known) const {
         const CrossEntropyRow<T, width> row(team, logits, {class_weights, smoothing, columns}, known.label);
+        const bool counts = !ignores_padding || known.label != ~0U;
         if constexpr (learns)
-            row.for_each_slope(
-                [&](unsigned column, float slope) { deltas[team.at(column)] = static_cast<T>(slope * known.delta); });
+            row.for_each_slope([&](unsigned column, float slope) {
+                deltas[team.at(column)] = static_cast<T>(counts ? slope * known.delta : 0.0F);
+            });
         if constexpr (scores) {
             const float term = row.term();
             const float hit = row.hit();
             if (!team.leads()) return;
-            terms[team.row] = term;
+            terms[team.row] = counts ? term : 0;
             hits[team.row] = hit;
-            if (weights) weights[team.row] = row.target.weight(row.label);
+            if (weights) weights[team.row] = counts ? row.target.weight(row.label) : 0;
         }
     }
 

@@ -35,7 +35,8 @@ CrossEntropyPass CrossEntropyPass::forward(const Node& node, PlanBuilder& plan) 
     CrossEntropyPass pass{.logits = node.inputs[0],
                           .labels = node.inputs[1],
                           .scores = node.outputs,
-                          .smoothing = static_cast<float>(op.smoothing())};
+                          .smoothing = static_cast<float>(op.smoothing()),
+                          .ignores_padding = op.ignores_padding()};
     if (const std::vector<double>& weights = op.class_weights(); !weights.empty())
         pass.class_weights =
             Tensor::copy_of(TensorView::of(weights.data(), {std::ssize(weights)}), DataType::F32, Device::Cuda);
@@ -63,8 +64,8 @@ std::vector<TensorRef> CrossEntropyPass::writes() const {
 std::string CrossEntropyPass::print() const {
     return "#include <lamina/cuda/device/cross_entropy.cuh>\n" +
            print_formulas("TermDelta", term_delta_of(*this), {.returned = labels}) +
-           fmt::format("using Loss = CrossEntropy<{}, TermDelta, {}, {}>;\n", device_name(logits->type),
-                       !scores.empty(), logits_delta != nullptr);
+           fmt::format("using Loss = CrossEntropy<{}, TermDelta, {}, {}, {}>;\n", device_name(logits->type),
+                       !scores.empty(), logits_delta != nullptr, ignores_padding);
 }
 
 LateBytes CrossEntropyPass::argument() const {

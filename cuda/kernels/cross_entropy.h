@@ -14,6 +14,7 @@ struct CrossEntropyPass {
     Symbol term_delta{};
     Tensor class_weights{};
     float smoothing = 0;
+    bool ignores_padding = false;
 
     /// The forward pass. If the terms' delta is known by now, it is the backward pass too.
     static CrossEntropyPass forward(const Node& node, PlanBuilder& plan);

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <numeric>
 
 namespace lamina {
@@ -13,6 +14,7 @@ void placement_fields(Fields& fields, LayerDefinition& layer) {
     fields.optional("name", layer.name);
     fields.optional("from", layer.from);
     fields.optional("frozen", layer.frozen);
+    fields.optional("tied_to", layer.tied_to);
 }
 
 std::vector<size_t> consecutive(size_t first, size_t count) {
@@ -25,6 +27,20 @@ void require_indexable(const std::vector<TensorSpec>& specs) {
     for (const TensorSpec& spec : specs)
         if (spec.shape.size() > max_elements)
             fail("needs a tensor shaped {}, over the limit of {} elements", to_string(spec.shape), max_elements);
+}
+
+struct Parameter {
+    const Operator* op;
+    size_t position;
+    TensorSpec spec;
+};
+
+std::vector<Parameter> parameters_of(const Layer& layer) {
+    std::vector<Parameter> parameters;
+    for (const auto& op : layer.operators())
+        for (size_t position = 0; const TensorSpec& spec : op->parameter_specs())
+            parameters.push_back({op.get(), position++, spec});
+    return parameters;
 }
 
 }  // namespace
@@ -47,7 +63,7 @@ Json LayerDefinition::to_JSON() const {
 }
 
 Layer::Layer(std::string name, std::vector<Shape> input_shapes)
-    : name_(std::move(name)), input_shapes_(std::move(input_shapes)), slot_count_(input_shapes_.size()) {}
+    : name_(std::move(name)), input_shapes_(std::move(input_shapes)), slot_shapes_(input_shapes_) {}
 
 Layer::Layer(const LayerDefinition& definition, std::vector<Shape> input_shapes)
     : Layer(definition.name.empty() ? definition.settings.type() : definition.name, std::move(input_shapes)) {
@@ -61,29 +77,63 @@ Layer::Layer(const LayerDefinition& definition, std::vector<Shape> input_shapes)
 }
 
 void Layer::host(std::unique_ptr<Operator> op) {
-    const bool is_first = operators_.empty();
+    host_on(operators_.empty() ? consecutive(0, input_shapes_.size()) : std::vector{last_slot()}, std::move(op));
+}
+
+void Layer::host_on(std::vector<size_t> slots, std::unique_ptr<Operator> op) {
     if (definition_ && definition_->frozen) op->freeze();
-    op->set_input_shapes(is_first ? input_shapes_ : std::vector{output_shape()});
-    require_indexable(op->output_specs());
+    std::vector<Shape> shapes(slots.size());
+    std::ranges::transform(slots, shapes.begin(), [&](size_t slot) { return slot_shapes_.at(slot); });
+    op->set_input_shapes(std::move(shapes));
+    const std::vector<TensorSpec> outputs = op->output_specs();
+    require_indexable(outputs);
     require_indexable(op->parameter_specs());
 
     // The result takes the highest of the operator's slots, so that the layer's output is its last slot.
-    const size_t saved = op->output_specs().size() - 1;
-    op->input_slots = is_first ? consecutive(0, input_shapes_.size()) : consecutive(slot_count_ - 1, 1);
-    op->output_slots = consecutive(slot_count_, saved);
-    op->output_slots.insert(op->output_slots.begin(), slot_count_ + saved);
-    slot_count_ += saved + 1;
+    op->input_slots = std::move(slots);
+    op->output_slots = consecutive(slot_count(), outputs.size());
+    std::ranges::rotate(op->output_slots, op->output_slots.end() - 1);
+    slot_shapes_.resize(slot_count() + outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) slot_shapes_[op->output_slots[i]] = outputs[i].shape;
 
     operators_.push_back(std::move(op));
     wire_delta_slots();
 }
 
+// A result with one reader has one delta slot, which that reader writes. Each other term of a delta has its own.
 void Layer::wire_delta_slots() {
-    size_t slot = operators_.size();
+    std::vector<Index> readers(slot_count());
+    for (const auto& op : operators_)
+        for (const size_t slot : op->input_slots) ++readers[slot];
+
+    std::vector<std::optional<size_t>> shared(slot_count());
+    size_t own = delta_slot_count_ = operators_.size();
     for (const auto& op : operators_) {
-        op->input_delta_slots = consecutive(slot, op->input_slots.size());
-        op->output_delta_slots = {--slot};
+        op->input_delta_slots.clear();
+        for (const size_t slot : op->input_slots)
+            op->input_delta_slots.push_back(shared[slot] ? *shared[slot] : delta_slot_count_++);
+        op->output_delta_slots = {--own};
+        if (readers[op->output_slots.front()] == 1) shared[op->output_slots.front()] = own;
     }
+}
+
+void Layer::tie_to(const Layer& earlier) {
+    if (!earlier.ties_.empty()) fail("'{}' is tied itself; name the layer that owns the parameters", earlier.name_);
+    for (const Parameter& own : parameters_of(*this))
+        for (const Parameter& other : parameters_of(earlier)) {
+            if (own.spec.name != other.spec.name) continue;
+            if (own.spec.shape != other.spec.shape || own.spec.type != other.spec.type ||
+                own.spec.saved_axes != other.spec.saved_axes)
+                fail("its {}, shaped {}, cannot stand for that of '{}', shaped {}", own.spec.name,
+                     to_string(own.spec.shape), earlier.name_, to_string(other.spec.shape));
+            if (std::ranges::any_of(ties_,
+                                    [&](const Tie& tie) { return tie.op == own.op && tie.position == own.position; }))
+                fail("'{}' keeps its {} in several parts, which cannot be tied", earlier.name_, own.spec.name);
+            if (own.op->is_frozen() != other.op->is_frozen())
+                fail("is tied to '{}', so freeze both or neither", earlier.name_);
+            ties_.push_back({own.op, own.position, other.op, other.position});
+        }
+    if (ties_.empty()) fail("has no parameter with the name of one in '{}'", earlier.name_);
 }
 
 void Layer::host_activation(const std::string& name) {
@@ -106,7 +156,7 @@ Shape Layer::output_shape() const {
 }
 
 Layer::Output Layer::output(std::string_view name) const {
-    if (name.empty()) return {operators_.back()->output_specs().front(), slot_count_ - 1, operators_.back().get()};
+    if (name.empty()) return {operators_.back()->output_specs().front(), last_slot(), operators_.back().get()};
 
     std::vector<std::string> known;
     for (const auto& op : operators_) {
@@ -120,8 +170,8 @@ Layer::Output Layer::output(std::string_view name) const {
 
 Index Layer::parameter_count() const {
     Index count = 0;
-    for (const auto& op : operators_)
-        for (const TensorSpec& spec : op->parameter_specs()) count += spec.shape.size();
+    for (const Parameter& parameter : parameters_of(*this)) count += parameter.spec.shape.size();
+    for (const Tie& tie : ties_) count -= tie.op->parameter_specs()[tie.position].shape.size();
     return count;
 }
 

@@ -17,6 +17,7 @@ struct LayerDefinition {
     std::string name;
     Names from;
     bool frozen = false;  ///< Training leaves its parameters and state as they are.
+    std::string tied_to;  ///< An earlier layer, whose parameters this one uses in place of its own of the same names.
 
     template <SettingsFor<Layer> Settings>
     LayerDefinition(const Settings& layer) : settings(layer) {
@@ -35,13 +36,19 @@ inline LayerDefinition frozen(LayerDefinition layer) {
     return layer;
 }
 
+/// Such as `tied(Dense{.units = 96, .bias = false}, "tokens")`.
+inline LayerDefinition tied(LayerDefinition layer, std::string to) {
+    layer.tied_to = std::move(to);
+    return layer;
+}
+
 /// Makes the operator that a layer's `activation` names.
 struct ActivationFactory {
     std::function<std::unique_ptr<Operator>()> make;
 };
 
 /// Hosts a chain of operators and wires their slots. The first operator reads all the layer's inputs, and each later
-/// one reads the output before it.
+/// one reads the output before it, unless it is hosted on other slots.
 ///
 /// Forward slots start with the inputs and end with the layer's output. Delta slot 0 is the arriving gradient.
 class Layer {
@@ -59,6 +66,24 @@ public:
         return static_cast<const Op&>(*operators_.back());
     }
 
+    /// Hosts an operator that reads those slots: the layer's inputs, from 0 on, or what `last_slot` has given.
+    void host_on(std::vector<size_t> slots, std::unique_ptr<Operator> op);
+
+    /// That of the latest operator's result.
+    [[nodiscard]] size_t last_slot() const { return slot_count() - 1; }
+
+    /// A parameter of this layer that is another name for one of an earlier layer's.
+    struct Tie {
+        const Operator* op;
+        size_t position;
+        const Operator* owner;
+        size_t owner_position;
+    };
+
+    /// Throws unless some parameters have the same names there, and those the same shapes.
+    void tie_to(const Layer& earlier);
+    [[nodiscard]] const std::vector<Tie>& ties() const { return ties_; }
+
     void host_activation(const std::string& name);
 
     static Layer from_JSON(const Json& json, std::vector<Shape> input_shapes);
@@ -71,6 +96,8 @@ public:
 
     /// Of one sample, after the operators hosted so far.
     [[nodiscard]] Shape output_shape() const;
+
+    /// Without those that are tied.
     [[nodiscard]] Index parameter_count() const;
 
     struct Output {
@@ -83,8 +110,8 @@ public:
     /// "winners".
     [[nodiscard]] Output output(std::string_view name = {}) const;
 
-    [[nodiscard]] size_t slot_count() const { return slot_count_; }
-    [[nodiscard]] size_t delta_slot_count() const { return operators_.size() + input_shapes_.size(); }
+    [[nodiscard]] size_t slot_count() const { return slot_shapes_.size(); }
+    [[nodiscard]] size_t delta_slot_count() const { return delta_slot_count_; }
 
 private:
     void wire_delta_slots();
@@ -93,7 +120,9 @@ private:
     std::string name_;
     std::vector<Shape> input_shapes_;
     std::vector<std::unique_ptr<Operator>> operators_;
-    size_t slot_count_;
+    std::vector<Shape> slot_shapes_;
+    size_t delta_slot_count_ = 0;
+    std::vector<Tie> ties_;
 };
 
 }  // namespace lamina

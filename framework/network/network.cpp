@@ -21,38 +21,75 @@ void require_every_layer_used(const Graph& graph) {
                  layer.name);
 }
 
-std::vector<Layer> build_layers(const Graph& graph) {
-    if (graph.layers().empty()) fail("a network needs at least one layer");
-    require_every_layer_used(graph);
+class LayerBuilder {
+public:
+    LayerBuilder(const Graph& graph, std::vector<std::optional<IntegerRange>>& integers)
+        : graph_(graph), integers_(integers), is_read_(graph.inputs().size()) {}
 
-    std::vector<Layer> layers;
-    const auto value_named = [&](const std::string& name) {
-        const auto [value, output] = graph.source(name);
-        const size_t inputs = graph.inputs().size();
-        return value < inputs ? Layer::Output{{.shape = graph.inputs()[value].shape}}
-                              : layers[value - inputs].output(output);
-    };
-    for (const LayerDefinition& definition : graph.layers()) {
+    std::vector<Layer> build() && {
+        if (graph_.layers().empty()) fail("a network needs at least one layer");
+        require_every_layer_used(graph_);
+        for (const LayerDefinition& definition : graph_.layers()) add(definition);
+        return std::move(layers_);
+    }
+
+private:
+    void add(const LayerDefinition& definition) {
         std::vector<Shape> input_shapes;
         for (const std::string& source : definition.from) input_shapes.push_back(value_named(source).spec.shape);
-        const Operator& first = *layers.emplace_back(definition, std::move(input_shapes)).operators().front();
-        for (size_t i = 0; i < definition.from.size(); ++i)
-            within(fmt::format("layer '{}', reading '{}'", definition.name, definition.from[i]), [&] {
-                const Layer::Output source = value_named(definition.from[i]);
-                if (!first.accepts(i, source.spec.type))
-                    fail("that is not the kind of values that its input {} takes", i);
-                if (source.producer) first.check_producer(i, *source.producer);
-            });
+        Layer layer(definition, std::move(input_shapes));
+
+        for (const auto& op : layer.operators())
+            for (size_t i = 0; i < op->input_slots.size(); ++i)
+                if (const size_t slot = op->input_slots[i]; slot < definition.from.size())
+                    within(fmt::format("layer '{}', reading '{}'", definition.name, definition.from[slot]),
+                           [&] { connect(definition.from[slot], *op, i); });
+        if (!definition.tied_to.empty())
+            within("layer '" + definition.name + "'", [&] { layer.tie_to(earlier_layer(definition.tied_to)); });
+        layers_.push_back(std::move(layer));
     }
-    return layers;
-}
+
+    // An input of the network holds integers if its first reader takes them.
+    void connect(const std::string& name, const Operator& reader, size_t input) {
+        const std::optional<IntegerRange> taken = reader.integers(input);
+        if (const size_t value = graph_.source(name).value; value < is_read_.size()) {
+            std::optional<IntegerRange>& held = integers_[value];
+            if (!is_read_[value]) held = taken;
+            if (held && taken) held = {std::max(held->least, taken->least), std::min(held->most, taken->most)};
+            is_read_[value] = true;
+        }
+        const Layer::Output source = value_named(name);
+        if (!reader.accepts(input, source.spec.type))
+            fail("that is not the kind of values that its input {} takes{}", input,
+                 taken ? ": whole numbers, from an input that no layer reads as real ones" : "");
+        if (source.producer) reader.check_producer(input, *source.producer);
+    }
+
+    [[nodiscard]] Layer::Output value_named(const std::string& name) const {
+        const auto [value, output] = graph_.source(name);
+        if (value >= is_read_.size()) return layers_[value - is_read_.size()].output(output);
+        return {{.shape = graph_.inputs()[value].shape, .type = integers_[value] ? Element::Int32 : Element::Compute}};
+    }
+
+    [[nodiscard]] const Layer& earlier_layer(const std::string& name) const {
+        const auto found = std::ranges::find(layers_, name, &Layer::name);
+        if (found == layers_.end()) fail("is tied to '{}', which is not an earlier layer", name);
+        return *found;
+    }
+
+    const Graph& graph_;
+    std::vector<std::optional<IntegerRange>>& integers_;
+    std::vector<bool> is_read_;  ///< For each input.
+    std::vector<Layer> layers_;
+};
 
 }  // namespace
 
 Network::Network(Graph graph, const Execution& execution)
     : graph_(std::move(graph)),
       execution_(execution.resolved()),
-      layers_(build_layers(graph_)),
+      integers_(graph_.inputs().size()),
+      layers_(LayerBuilder(graph_, integers_).build()),
       store_(layers_, execution_) {
     initialize(0);
 }
@@ -91,7 +128,8 @@ Network Network::with_frozen(const Names& layers) const {
 
 void Network::initialize(std::uint64_t seed) {
     store_.wait_for_users();
-    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+    // Backwards, so that tied parameters end with their owners' values.
+    for (size_t layer = layers_.size(); layer-- > 0;) {
         size_t position = 0;
         for (const auto& op : layers_[layer].operators())
             op->set_parameters_random(RandomSequence(seed).branch(layer).branch(position++).key());

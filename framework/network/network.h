@@ -43,6 +43,9 @@ public:
     /// With every automatic choice made.
     [[nodiscard]] const Execution& execution() const { return execution_; }
 
+    /// What an input may hold, if it is one of token ids or of lengths.
+    [[nodiscard]] const std::optional<IntegerRange>& integers(size_t input) const { return integers_.at(input); }
+
     /// Of one sample.
     [[nodiscard]] Shape output_shape(size_t output = 0) const;
     [[nodiscard]] size_t output_count() const { return graph_.outputs().size(); }
@@ -57,6 +60,7 @@ public:
 private:
     Graph graph_;
     Execution execution_;
+    std::vector<std::optional<IntegerRange>> integers_;
     std::vector<Layer> layers_;
     ParameterStore store_;
 };

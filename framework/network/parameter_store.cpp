@@ -23,34 +23,61 @@ Shape saved_shape(const TensorSpec& spec) {
     return Shape(extents);
 }
 
-NamedTensor as_saved(const Entry& entry, const TensorView& buffer, DataType type) {
-    const Tensor values = Tensor::copy_of(view_of(entry, buffer), type);
-    return {entry.name, entry.spec.saved_axes.empty() ? values : permuted(values, entry.spec.saved_axes)};
+/// A tensor in a file, and the entries that make it up.
+struct SavedTensor {
+    std::string name;
+    Shape shape;
+    std::vector<const Entry*> parts;
+
+    /// Calls `action(entry, its part of the tensor)`.
+    template <class Action>
+    void for_each_part(const TensorView& tensor, const Action& action) const {
+        const TensorView flat = tensor.reshaped({tensor.size()});
+        for (Index first = 0; const Entry* entry : parts) {
+            action(*entry, flat.slice(first, entry->spec.shape.size()).reshaped(saved_shape(entry->spec)));
+            first += entry->spec.shape.size();
+        }
+    }
+};
+
+std::vector<SavedTensor> saved_tensors(const std::vector<Entry>& entries) {
+    std::vector<SavedTensor> tensors;
+    std::map<std::string, size_t> places;
+    for (const Entry& entry : entries) {
+        if (entry.owner) continue;
+        const Shape shape = saved_shape(entry.spec);
+        const auto [place, is_new] = places.emplace(entry.name, tensors.size());
+        if (is_new) tensors.push_back({entry.name, shape, {}});
+        SavedTensor& tensor = tensors[place->second];
+        if (!is_new) tensor.shape = shape.without_first().batched(tensor.shape[0] + shape[0]);
+        tensor.parts.push_back(&entry);
+    }
+    return tensors;
 }
 
-Tensor as_in_memory(const Tensor& saved, const TensorSpec& spec) {
+Tensor as_in_memory(const TensorView& saved, const TensorSpec& spec) {
     std::vector<size_t> axes(spec.saved_axes.size());
     for (size_t axis = 0; axis < axes.size(); ++axis) axes[spec.saved_axes[axis]] = axis;
-    return axes.empty() ? saved : permuted(saved, axes);
+    return axes.empty() ? Tensor(saved, nullptr) : permuted(saved, axes);
 }
 
-std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::vector<Entry>& entries) {
+std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::vector<SavedTensor>& entries) {
     std::vector<std::string> faults;
     std::map<std::string, Tensor> unclaimed;
     for (const auto& [name, tensor] : weights)
         if (!unclaimed.emplace(name, tensor).second) faults.push_back(fmt::format("'{}' is given twice", name));
 
     std::map<std::string, Tensor> claimed;
-    for (const Entry& entry : entries) {
+    for (const SavedTensor& entry : entries) {
         auto found = unclaimed.extract(entry.name);
         if (!found) {
             faults.push_back(fmt::format("'{}' is missing", entry.name));
             continue;
         }
         const Tensor& tensor = claimed.insert(std::move(found)).position->second;
-        if (tensor.shape != saved_shape(entry.spec))
+        if (tensor.shape != entry.shape)
             faults.push_back(fmt::format("'{}' is shaped {} instead of {}", entry.name, to_string(tensor.shape),
-                                         to_string(saved_shape(entry.spec))));
+                                         to_string(entry.shape)));
         else if (!is_floating(tensor.type))
             faults.push_back(fmt::format("'{}' holds {} instead of floats", entry.name, to_string(tensor.type)));
     }
@@ -68,15 +95,26 @@ std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::ve
 }  // namespace
 
 ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution& execution) {
-    for (const Layer& layer : layers)
-        for (const auto& op : layer.operators())
-            for (const bool is_state : {false, true}) {
-                size_t position = 0;
-                for (const TensorSpec& spec : is_state ? op->state_specs() : op->parameter_specs())
-                    entries_.push_back({layer.name() + "." + spec.name, spec, op.get(), position++, is_state});
-            }
+    for (const Layer& layer : layers) add_entries(layer);
     lay_out(execution);
     link_parameters_and_states();
+}
+
+void ParameterStore::add_entries(const Layer& layer) {
+    for (const auto& op : layer.operators())
+        for (const bool is_state : {false, true}) {
+            size_t position = 0;
+            for (const TensorSpec& spec : is_state ? op->state_specs() : op->parameter_specs())
+                entries_.push_back({layer.name() + "." + spec.name, spec, op.get(), position++, is_state});
+        }
+
+    const auto find = [&](const Operator* op, size_t position) {
+        return std::ranges::find_if(entries_, [&](const Entry& entry) {
+            return entry.op == op && entry.position == position && !entry.is_state;
+        });
+    };
+    for (const Layer::Tie& tie : layer.ties())
+        find(tie.op, tie.position)->owner = find(tie.owner, tie.owner_position) - entries_.begin();
 }
 
 void ParameterStore::lay_out(const Execution& execution) {
@@ -84,6 +122,11 @@ void ParameterStore::lay_out(const Execution& execution) {
     std::vector<Index> sizes;
     Index state_size = 0;
     for (Entry& entry : entries_) {
+        if (entry.owner) {
+            entry.group = entries_[*entry.owner].group;
+            entry.offset = entries_[*entry.owner].offset;
+            continue;
+        }
         if (!entry.is_state) {
             const std::pair kind{resolve(entry.spec.type, execution.precision), entry.op->is_frozen()};
             entry.group = static_cast<size_t>(std::ranges::find(kinds, kind) - kinds.begin());
@@ -138,40 +181,55 @@ void ParameterStore::link_gradients(const std::vector<Tensor>& gradients) {
     if (std::ranges::equal(gradients, linked_gradients_, {}, &Tensor::data)) return;
 
     std::map<Operator*, std::vector<TensorView>> links;
-    for (const Entry& entry : entries_)
-        if (!entry.is_state) links[entry.op].push_back(view_of(entry, gradients[entry.group]));
+    tied_gradients_.resize(entries_.size());
+    for (size_t i = 0; i < entries_.size(); ++i) {
+        const Entry& entry = entries_[i];
+        if (entry.is_state) continue;
+        const TensorView gradient = view_of(entry, gradients[entry.group]);
+        if (entry.owner && tied_gradients_[i].empty()) tied_gradients_[i] = Tensor::zeros_like(gradient);
+        links[entry.op].push_back(entry.owner ? tied_gradients_[i] : gradient);
+    }
     for (const auto& [op, views] : links) op->link_gradients(views);
 
     linked_gradients_.clear();
     for (const Tensor& gradient : gradients) linked_gradients_.push_back(gradient.data);
 }
 
-NamedTensors ParameterStore::get_weights() const {
-    wait_for_writer();
-    NamedTensors weights;
-    for (const Entry& entry : entries_)
-        weights.push_back(as_saved(entry, entry.is_state ? states_ : groups_[entry.group].master, states_.type));
-    return weights;
-}
-
-NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients) const {
+NamedTensors ParameterStore::saved(const std::function<TensorRef(const Entry&)>& buffer_of) const {
     NamedTensors named;
-    for (const Entry& entry : entries_)
-        if (!entry.is_state && !entry.op->is_frozen())
-            named.push_back(as_saved(entry, gradients[entry.group], states_.type));
+    for (const SavedTensor& tensor : saved_tensors(entries_)) {
+        if (!buffer_of(*tensor.parts.front())) continue;
+        named.push_back({tensor.name, Tensor::uninitialized(tensor.shape, states_.type)});
+        tensor.for_each_part(named.back().tensor, [&](const Entry& entry, const TensorView& part) {
+            const TensorView values = view_of(entry, *buffer_of(entry));
+            const std::vector<size_t>& axes = entry.spec.saved_axes;
+            axes.empty() ? copy(values, part) : copy(permuted(Tensor::copy_of(values, part.type), axes), part);
+        });
+    }
     return named;
 }
 
+NamedTensors ParameterStore::get_weights() const {
+    wait_for_writer();
+    return saved([&](const Entry& entry) { return entry.is_state ? &states_ : &groups_[entry.group].master; });
+}
+
+NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients) const {
+    return saved([&](const Entry& entry) {
+        return entry.is_state || entry.op->is_frozen() ? nullptr : &gradients[entry.group];
+    });
+}
+
 void ParameterStore::set_weights(const NamedTensors& weights) {
-    const std::map<std::string, Tensor> by_name = matched(weights, entries_);
+    const std::vector<SavedTensor> tensors = saved_tensors(entries_);
+    const std::map<std::string, Tensor> by_name = matched(weights, tensors);
     wait_for_users();
-    for (const Entry& entry : entries_) {
-        const Tensor values = as_in_memory(by_name.at(entry.name), entry.spec);
-        if (entry.is_state)
-            copy(values, entry.op->state(entry.position));
-        else
-            entry.op->set_parameter(entry.position, values);
-    }
+    for (const SavedTensor& tensor : tensors)
+        tensor.for_each_part(by_name.at(tensor.name), [](const Entry& entry, const TensorView& part) {
+            const Tensor values = as_in_memory(part, entry.spec);
+            entry.is_state ? copy(values, entry.op->state(entry.position))
+                           : entry.op->set_parameter(entry.position, values);
+        });
 }
 
 Index ParameterStore::bytes() const {

@@ -21,7 +21,7 @@ public:
         bool frozen = false;
     };
 
-    /// A parameter or a state.
+    /// A parameter or a state. Those of one name are saved as one tensor, joined along the first axis.
     struct Entry {
         std::string name;  ///< `<layer>.<parameter>`
         TensorSpec spec;
@@ -30,6 +30,7 @@ public:
         bool is_state = false;
         size_t group = 0;
         Index offset = 0;
+        std::optional<size_t> owner{};  ///< For a tied parameter, the entry whose values it uses.
     };
 
     ParameterStore(const std::vector<Layer>& layers, const Execution& execution);
@@ -59,11 +60,16 @@ public:
 private:
     void lay_out(const Execution& execution);
     void link_parameters_and_states();
+    void add_entries(const Layer& layer);
+
+    /// Each saved tensor, from the buffer that `buffer_of` gives for an entry; or left out, if that is null.
+    [[nodiscard]] NamedTensors saved(const std::function<TensorRef(const Entry&)>& buffer_of) const;
 
     std::vector<Entry> entries_;
     std::vector<Group> groups_;
     Tensor states_;
     std::vector<void*> linked_gradients_;
+    std::vector<Tensor> tied_gradients_;  // By entry. A backward pass adds them to their owners' before it ends.
     std::weak_ptr<Context> writer_;
 
     struct Users {

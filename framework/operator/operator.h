@@ -5,6 +5,7 @@
 #include <lamina/framework/tensor/tensor_spec.h>
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,15 @@ namespace lamina {
 
 class BackPropagation;
 class ForwardPropagation;
+
+/// Fills a sequence of token ids, or of labels, after its end.
+inline constexpr std::int32_t padding_id = -1;
+
+/// Whole numbers, with both ends included.
+struct IntegerRange {
+    Index least = 0;
+    Index most = 0;
+};
 
 /// One piece of mathematics. It declares what it needs, is linked to memory that others own, and computes on Eigen.
 /// Faster kernels, and those for the GPU, are registered apart from it.
@@ -36,8 +46,14 @@ public:
     [[nodiscard]] const Shape& input_shape() const { return input_shapes_.at(0); }
     [[nodiscard]] Shape output_shape() const { return output_specs().front().shape; }
 
+    /// What an input of token ids or lengths may hold. It is Int32 in every precision. Values from the host are
+    /// checked, but the operator must stay within its memory on any others.
+    [[nodiscard]] virtual std::optional<IntegerRange> integers(size_t /*input*/) const { return std::nullopt; }
+
     /// The type that an input must have. Integer inputs get no delta.
-    [[nodiscard]] virtual bool accepts(size_t /*input*/, Element type) const { return type == Element::Compute; }
+    [[nodiscard]] virtual bool accepts(size_t input, Element type) const {
+        return type == (integers(input) ? Element::Int32 : Element::Compute);
+    }
 
     /// Throws if the operator cannot interpret what `producer` gives it as that input.
     virtual void check_producer(size_t /*input*/, const Operator& /*producer*/) const {}
@@ -50,6 +66,9 @@ public:
 
     /// How many samples come out of so many. Throws if the operator cannot take that many.
     [[nodiscard]] virtual Index output_samples(Index input_samples) const { return input_samples; }
+
+    /// If the operator can take a sequence a few positions at a time, how many values it must cache for each position.
+    [[nodiscard]] virtual std::optional<Index> cached_width() const { return std::nullopt; }
 
     /// Whether training draws random numbers here, so that each step must advance the workspace's counter.
     [[nodiscard]] virtual bool is_random() const { return false; }
@@ -97,7 +116,7 @@ public:
     [[nodiscard]] const TensorView& get_input_delta(const BackPropagation& backward, size_t layer,
                                                     size_t input = 0) const;
 
-    // The layer wires these. Input slots are consecutive.
+    // The layer wires these. `get_inputs` needs consecutive input slots, as the first operator of a layer has.
     std::vector<size_t> input_slots{0};
     std::vector<size_t> output_slots{1};
     std::vector<size_t> output_delta_slots{0};

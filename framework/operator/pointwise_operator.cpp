@@ -32,9 +32,11 @@ Operands PointwiseOperator::operands(std::span<const TensorRef> inputs, std::spa
 }
 
 Operands PointwiseOperator::operands_in(const ForwardPropagation& forward, size_t layer, bool is_training) const {
+    std::vector<TensorRef> inputs(input_slots.size());
     std::vector<TensorRef> outputs(output_slots.size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = &get_input(forward, layer, i);
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = &get_output(forward, layer, i);
-    return operands(get_inputs(forward, layer), outputs, &forward.counters().random_state, layer, is_training);
+    return operands(inputs, outputs, &forward.counters().random_state, layer, is_training);
 }
 
 void PointwiseOperator::forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const {

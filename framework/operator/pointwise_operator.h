@@ -37,6 +37,8 @@ public:
     [[nodiscard]] virtual bool measures() const { return false; }
     virtual void measure(const Operands& /*x*/, Sweep& /*sweep*/) const {}
 
+    [[nodiscard]] std::optional<Index> cached_width() const override { return 0; }
+
     /// Whether anything reads what `sum_gradients` stores.
     [[nodiscard]] bool needs_gradients() const { return !is_frozen() || measures(); }
 

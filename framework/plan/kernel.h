@@ -17,6 +17,10 @@ struct Node {
     std::vector<TensorRef> inputs{};
     std::vector<TensorRef> outputs{};  ///< As in `output_specs`.
 
+    // In a plan that extends a sequence: how many positions came before, as one Int32, and what is cached for them.
+    TensorRef position = nullptr;
+    TensorRef cache = nullptr;
+
     template <class Op>
     [[nodiscard]] const Op& as() const {
         return dynamic_cast<const Op&>(*op);

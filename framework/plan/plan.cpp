@@ -6,6 +6,7 @@
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/plan/sweep_steps.h>
+#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
@@ -29,6 +30,9 @@ Plan::Plan(ForwardPropagation& forward, const PlanRequest& request)
 }
 
 void Plan::find_whole_step_kernel() {
+    if (std::ranges::any_of(forward_.network().layers(), [](const Layer& layer) { return !layer.ties().empty(); }))
+        return;
+    if (request_.loss && std::ranges::any_of(request_.loss->losses(), &Loss::ignores_padding)) return;
     std::vector<Node> nodes;
     for (const auto& kernel : kernels_) nodes.insert(nodes.end(), kernel->nodes().begin(), kernel->nodes().end());
     const auto& registry = Registry<WholeStepKernel>::instance();

@@ -16,6 +16,9 @@ struct PlanRequest {
     const Criterion* loss = nullptr;
     BackPropagation* backward = nullptr;  ///< Makes it a training plan.
 
+    /// If not 0, the plan computes so many more positions of the sequence in the workspace's cache.
+    Index new_positions = 0;
+
     bool on_callers_tensors = false;  ///< Lets `borrow` point the ports at them.
     int threads = 0;                  ///< The workspace fills this in.
 

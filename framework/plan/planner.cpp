@@ -9,6 +9,7 @@
 #include <lamina/framework/training/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>
 #include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/sequence_cache.h>
 
 #include <algorithm>
 #include <utility>
@@ -18,6 +19,8 @@ namespace {
 
 /// 1 for each term whose prediction is right.
 Symbol hits_of(const Loss& loss, const Node& node) {
+    if (loss.ignores_padding())
+        return Symbol::element(node.outputs[Loss::hits]) * Symbol::element(node.outputs[Loss::term_weights]);
     if (loss.classifies()) return Symbol::element(node.outputs[Loss::hits]);
     const Symbol is_positive = where(Symbol::element(node.inputs[1]) > 0.5, 1, 0);
     return where(Symbol::element(node.input()) > 0, is_positive, 1 - is_positive);
@@ -53,8 +56,11 @@ void Planner::build() {
 void Planner::flatten() {
     const Graph& graph = network_.graph();
     for (const Graph::Input& input : graph.inputs()) {
-        inputs_.push_back(builder_.tensor(input.shape.batched(request_.batch_size), Element::Compute));
-        if (request_.backward && request_.backward->wants_input_deltas()) builder_.require_delta(inputs_.back());
+        const bool is_real = !network_.integers(inputs_.size());
+        inputs_.push_back(
+            builder_.tensor(shape_of(input.shape, request_.batch_size), is_real ? Element::Compute : Element::Int32));
+        if (is_real && request_.backward && request_.backward->wants_input_deltas())
+            builder_.require_delta(inputs_.back());
     }
 
     for (size_t i = 0; i < graph.layers().size(); ++i) {
@@ -96,6 +102,10 @@ void Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inputs) {
 
     for (const auto& op : layer.operators()) {
         Node node{.op = op.get(), .layer = layers_.size()};
+        if (request_.new_positions > 0) {
+            node.position = &plan_.forward_.cache()->position();
+            node.cache = &plan_.forward_.cache()->of(*op);
+        }
         bool learns = request_.backward && !op->is_frozen() && !op->parameter_specs().empty();
         for (const size_t slot : op->input_slots) {
             readers_[node.inputs.emplace_back(slots[slot])].push_back(nodes_.size());
@@ -116,7 +126,12 @@ void Planner::add_outputs(Node& node) {
         if (input->shape[0] != samples) fail("its inputs have {} and {} samples", samples, input->shape[0]);
     for (const TensorSpec& spec : node.op->output_specs())
         node.outputs.push_back(builder_.tensor(
-            spec.per_sample ? spec.shape.batched(node.op->output_samples(samples)) : spec.shape, spec.type));
+            spec.per_sample ? shape_of(spec.shape, node.op->output_samples(samples)) : spec.shape, spec.type));
+}
+
+Shape Planner::shape_of(const Shape& sample, Index samples) const {
+    return (request_.new_positions > 0 ? sample.without_first().batched(request_.new_positions) : sample)
+        .batched(samples);
 }
 
 std::vector<size_t> Planner::chain_from(size_t first, const std::vector<bool>& claimed) const {
@@ -197,7 +212,8 @@ void Planner::plan_gather() {
     // Callers supply the wide type, and the device rounds it if the precision is narrower.
     const Element supplied = request_.on_callers_tensors ? Element::Compute : Element::Wide;
     for (const TensorRef input : inputs_) {
-        const TensorRef port = plan_.ports_.inputs.emplace_back(builder_.tensor(input->shape, supplied));
+        const TensorRef port = plan_.ports_.inputs.emplace_back(
+            builder_.tensor(input->shape, is_floating(input->type) ? supplied : Element::Int32));
         plan_.schedule_.pin(port);
         Sweep rounding = Sweep::over(*input);
         if (port->type == input->type)
@@ -245,9 +261,9 @@ void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
                                                : static_cast<double>(request_.batch_size);
     const Optimizer* optimizer = request_.backward ? request_.backward->optimizer() : nullptr;
     if (optimizer && optimizer->batch_weight()) sweep.store_channels(optimizer->batch_weight(), weights);
+    if (loss.weighs_terms()) sweep.accumulate(&totals.weights, weights);
     if (divides_by_weights(loss)) {
         const TensorRef share = builder_.tensor({1}, Element::Wide);
-        sweep.accumulate(&totals.weights, weights);
         sweep.store_channels(share, where(weights > 0, slope_of(loss, node) / weights, 0));
         give_delta(node, Symbol::scalar(share));
     }
@@ -295,10 +311,34 @@ void Planner::plan_backward() {
             plan_kernel(kernel, Phase::Backward);
 
     builder_.enter(Phase::Backward);
+    plan_tied_gradients();
     if (const LossScaler* scaler = request_.backward->scaler())
         for (const Sweep& check : scaler->checks()) builder_.add("check gradients", check);
-    for (const TensorRef input : inputs_)
-        if (builder_.needs_delta(input)) plan_.schedule_.pin(ports.input_deltas.emplace_back(builder_.delta(input)));
+    if (request_.backward->wants_input_deltas())
+        for (const TensorRef input : inputs_) plan_input_delta(input);
+}
+
+void Planner::plan_tied_gradients() {
+    std::unordered_set<const Operator*> reached;
+    for (const auto& kernel : plan_.kernels_)
+        if (builder_.has_delta(kernel->nodes().back().output()))
+            for (const Node& node : kernel->nodes()) reached.insert(node.op);
+
+    for (const Layer& layer : network_.layers())
+        for (const Layer::Tie& tie : layer.ties()) {
+            if (tie.op->is_frozen() || !reached.contains(tie.op)) continue;
+            const TensorRef total = &tie.owner->gradient(tie.owner_position);
+            const Symbol term = Symbol::element(&tie.op->gradient(tie.position));
+            Sweep sweep{.size = total->size()};
+            sweep.store(total, reached.contains(tie.owner) ? Symbol::element(total) + term : term);
+            builder_.add("sum of tied gradients", sweep);
+        }
+}
+
+// Integers have none, and the caller finds zeros.
+void Planner::plan_input_delta(TensorRef input) {
+    const TensorRef real = is_floating(input->type) ? input : builder_.tensor(input->shape, Element::Compute);
+    plan_.schedule_.pin(plan_.ports_.input_deltas.emplace_back(builder_.delta(real)));
 }
 
 void Planner::plan_update() {

@@ -18,6 +18,9 @@ private:
     [[nodiscard]] TensorRef tensor_named(const std::string& name) const;
     void flatten_layer(const Layer& layer, std::vector<TensorRef> inputs);
     void add_outputs(Node& node);
+
+    /// The shape of a tensor with so many samples, of which a plan that extends a sequence has the new positions only.
+    [[nodiscard]] Shape shape_of(const Shape& sample, Index samples) const;
     void choose_kernels();
 
     /// The unclaimed nodes from `first` on, for as long as each is the only reader of the one before.
@@ -31,6 +34,8 @@ private:
     void give_delta(const Node& loss, const Symbol& slope);
     void plan_callers_delta(TensorRef tensor, double weight);
     void plan_backward();
+    void plan_tied_gradients();
+    void plan_input_delta(TensorRef input);
     void plan_update();
 
     /// A first delta of the backward pass, times the loss scale if there is one.

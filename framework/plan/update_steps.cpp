@@ -32,13 +32,18 @@ Sweep part_of(const Sweep& whole, Schedule& schedule, Index first, Index end) {
     });
 }
 
-/// Where a layer's parameters begin in a group's buffer, if it has any there.
+bool is_tied(const Layer& layer, const Operator& op, size_t position) {
+    return std::ranges::any_of(layer.ties(),
+                               [&](const Layer::Tie& tie) { return tie.op == &op && tie.position == position; });
+}
+
+/// Where a layer's own parameters begin in a group's buffer, if it has any there.
 std::optional<Index> first_parameter(const Layer& layer, const TensorView& buffer) {
     const auto begin = reinterpret_cast<std::intptr_t>(buffer.data);
     for (const auto& op : layer.operators())
         for (size_t i = 0; i < op->parameter_specs().size(); ++i)
             if (const Index bytes = reinterpret_cast<std::intptr_t>(op->parameter(i).data) - begin;
-                bytes >= 0 && bytes < buffer.bytes())
+                bytes >= 0 && bytes < buffer.bytes() && !is_tied(layer, *op, i))
                 return bytes / size_of(buffer.type);
     return std::nullopt;
 }

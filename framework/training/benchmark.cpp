@@ -17,8 +17,13 @@ constexpr Index longest_pass = Index{1} << 20;
 
 Dataset random_data(const Network& network, const Criterion* criterion, Index samples) {
     Dataset data;
-    for (const Graph::Input& input : network.graph().inputs())
-        data.inputs.push_back({Tensor::random(input.shape.batched(samples), data.inputs.size())});
+    for (const Graph::Input& input : network.graph().inputs()) {
+        const size_t i = data.inputs.size();
+        const Shape shape = input.shape.batched(samples);
+        const std::optional<IntegerRange>& range = network.integers(i);
+        data.inputs.push_back({range ? Tensor::random(shape, i, 0, static_cast<double>(range->most + 1), DataType::I32)
+                                     : Tensor::random(shape, i)});
+    }
     if (!criterion) return data;
     for (const Loss& loss : criterion->losses())
         data.output_targets.push_back({loss.output_name(), loss.random_targets(samples, 99)});

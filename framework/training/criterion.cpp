@@ -38,7 +38,9 @@ Metrics Criterion::metrics(const Counters& counters) const {
         const double value = loss.reduction() == Reduction::Sum
                                  ? totals.terms
                                  : mean(totals.terms, loss.weighs_terms() ? totals.weights : count);
-        const auto accuracy = loss.has_accuracy() ? std::optional(mean(totals.hits, count)) : std::nullopt;
+        const auto accuracy = loss.has_accuracy()
+                                  ? std::optional(mean(totals.hits, loss.ignores_padding() ? totals.weights : count))
+                                  : std::nullopt;
         metrics.loss += loss.weight() * value;
         if (losses_.size() == 1)
             metrics.accuracy = accuracy;

@@ -71,6 +71,20 @@ Index count_samples(std::span<const TensorView> inputs, const Network& network) 
     return count;
 }
 
+void check_integers(const TensorView& samples, const Network& network, size_t input) {
+    const std::optional<IntegerRange>& range = network.integers(input);
+    if (!range || samples.device != Device::Cpu || !samples.data) return;
+    const auto least = static_cast<double>(range->least);
+    const auto most = static_cast<double>(range->most);
+    const auto is_wrong = [&](double value) {
+        return !(value >= least && value <= most) || value != std::floor(value);
+    };
+    if (const auto found = find_value(samples, is_wrong))
+        fail("input '{}': sample {} holds {}, but the network takes {} from 0 to {}{}",
+             network.graph().inputs()[input].name, found->sample, found->value,
+             least < 0 ? "token ids" : "whole numbers", range->most, least < 0 ? ", or -1 for padding" : "");
+}
+
 void require_finite(const TensorView& samples) {
     if (!is_floating(samples.type)) return;
     const auto unusable = [](double value) { return !(std::abs(value) <= std::numeric_limits<float>::max()); };
@@ -140,6 +154,9 @@ void Dataset::check(const Network& network, const Criterion* criterion) const {
     for (size_t i = 0; i < inputs.size(); ++i) {
         const Graph::Input& wanted = network.graph().inputs()[i];
         within("input '" + wanted.name + "'", [&] { check_input(inputs[i], wanted.shape); });
+        if (network.integers(i) && (inputs[i].scale != 1 || inputs[i].pictures))
+            fail("input '{}' takes whole numbers, which cannot be scaled; store them as int32 or int64", wanted.name);
+        check_integers(inputs[i].values, network, i);
     }
     if (targets.device != Device::Cpu) fail("the targets: a Dataset must be in host memory");
     for (const auto& [name, values] : output_targets)

@@ -46,6 +46,11 @@ void Loss::host(std::unique_ptr<Operator> op, Target target, Reduction reduction
     weighs_terms_ = classifies() && outputs.size() > term_weights;
 }
 
+bool Loss::ignores_padding() const {
+    const std::optional<IntegerRange> labels = layer_.operators().front()->integers(1);
+    return labels && labels->least == padding_id;
+}
+
 Shape Loss::target_shape() const { return classifies() ? prediction_shape_.without_last() : prediction_shape_; }
 
 void Loss::check(const TensorView& targets, Index samples) const {
@@ -69,12 +74,16 @@ void Loss::check_values(const TensorView& targets) const {
     }
 
     const auto classes = static_cast<double>(prediction_shape_.back());
-    const auto is_no_class = [&](double label) { return label < 0 || label >= classes || label != std::floor(label); };
+    const double least = ignores_padding() ? padding_id : 0;
+    const auto is_no_class = [&](double label) {
+        return label < least || label >= classes || label != std::floor(label);
+    };
     if (const auto found = find_value(targets, is_no_class))
         fail(
             "sample {} has the label {}, out of range: the network has {} outputs, so labels are whole numbers from 0 "
-            "to {}",
-            found->sample, found->value, classes, classes - 1);
+            "to {}{}",
+            found->sample, found->value, classes, classes - 1,
+            found->value == padding_id ? R"(; if it marks padding, give the loss "ignore_padding": true)" : "");
 }
 
 Tensor Loss::random_targets(Index samples, std::uint64_t seed) const {

@@ -37,6 +37,9 @@ public:
     [[nodiscard]] bool has_accuracy() const { return target_ != Target::Values; }
     [[nodiscard]] bool weighs_terms() const { return weighs_terms_; }
 
+    /// Whether a label may be `padding_id`. The accuracy then weighs each term as the mean does.
+    [[nodiscard]] bool ignores_padding() const;
+
     /// The position among the network's outputs, and the name.
     [[nodiscard]] size_t output() const { return output_; }
     [[nodiscard]] const std::string& output_name() const { return output_name_; }

@@ -6,6 +6,7 @@
 #include <lamina/framework/training/dataset.h>
 #include <lamina/framework/workspace/back_propagation.h>
 #include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/sequence_cache.h>
 
 #include <algorithm>
 
@@ -39,6 +40,7 @@ void ForwardPropagation::destroy_cuda() {
     plans_.clear();
     arena_ = {};
     counters_.reset();
+    cache_.reset();
     context_.reset();
 }
 
@@ -55,6 +57,7 @@ Counters& ForwardPropagation::counters() const {
 void ForwardPropagation::set_seed(std::uint64_t seed) { counters().set_seed(seed); }
 
 Plan& ForwardPropagation::plan(PlanRequest request) {
+    is_extending_ = request.new_positions > 0;
     request.threads = usable_thread_count(network_.execution().threads);
     const auto found = std::ranges::find(plans_, request, &Plan::request);
     if (found != plans_.end()) {
@@ -80,6 +83,7 @@ void ForwardPropagation::activate(Plan& plan) {
     }
     plan.place(arena_.data);
     active_ = &plan;
+    is_extending_ = plan.request().new_positions > 0;
 }
 
 void ForwardPropagation::forget(const void* owner) {
@@ -102,6 +106,7 @@ std::span<const TensorRef> ForwardPropagation::slots(size_t layer) const { retur
 
 void ForwardPropagation::propagate(std::span<const TensorView> inputs, Mode mode) {
     PlanRequest request{.batch_size = count_samples(inputs, network_)};
+    for (size_t i = 0; i < inputs.size(); ++i) check_integers(inputs[i], network_, i);
     if (mode == Mode::Training) {
         if (!backward_) fail("training needs a BackPropagation on this workspace; make one first");
         request.loss = backward_->loss();
@@ -112,6 +117,28 @@ void ForwardPropagation::propagate(std::span<const TensorView> inputs, Mode mode
     activate(batch_plan);
     for (size_t i = 0; i < inputs.size(); ++i) upload(inputs[i], *batch_plan.ports().inputs[i]);
     batch_plan.run(Phase::Gather, Phase::Forward);
+}
+
+TensorView ForwardPropagation::extend(std::span<const std::int32_t> tokens, Index first) {
+    if (!cache_) cache_ = std::make_unique<SequenceCache>(network_);
+    const TensorView ids = TensorView::of(tokens.data(), {1, std::ssize(tokens)});
+    check_integers(ids, network_, 0);
+    cache_->check_room(first, ids.size());
+
+    // Runs of a few lengths serve every call, so that few plans are made.
+    constexpr Index longest_run = 256;
+    constexpr Index shorter_by = 16;
+    for (Index done = 0, run = longest_run; done < ids.size(); done += run) {
+        while (run > ids.size() - done) run /= shorter_by;
+        Plan& run_plan = plan({.batch_size = 1, .new_positions = run});
+        activate(run_plan);
+        cache_->advance(context(), first + done, run);
+        upload(TensorView::of(&tokens[done], {1, run}), *run_plan.ports().inputs.front());
+        run_plan.run(Phase::Gather, Phase::Forward);
+    }
+    const TensorView& outputs = *active_plan().ports().outputs.front();
+    return download(outputs.reshaped({outputs.rows(), outputs.columns()}).slice(outputs.rows() - 1, 1),
+                    host_outputs_[0]);
 }
 
 TensorView ForwardPropagation::output(size_t position) {

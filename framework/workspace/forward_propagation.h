@@ -14,6 +14,7 @@ namespace lamina {
 class Counters;
 class Criterion;
 class Plan;
+class SequenceCache;
 struct PlanRequest;
 
 enum class Mode : std::uint8_t { Inference, Training };
@@ -40,6 +41,10 @@ public:
         return output();
     }
 
+    /// Runs the tokens of one sequence from position `first` on, and gives the output at the last of them, as `output`
+    /// does. Earlier positions are as earlier calls left them in this workspace's cache. Needs `can_cache(network)`.
+    TensorView extend(std::span<const std::int32_t> tokens, Index first);
+
     /// Restarts the random numbers of dropout.
     void set_seed(std::uint64_t seed);
 
@@ -54,6 +59,9 @@ public:
     [[nodiscard]] std::span<const TensorRef> slots(size_t layer) const;
     [[nodiscard]] Context& context() const;
     [[nodiscard]] Counters& counters() const;
+
+    /// Null unless the plan that is being made or run extends a sequence.
+    [[nodiscard]] const SequenceCache* cache() const { return is_extending_ ? cache_.get() : nullptr; }
 
     /// Made on first use and then kept, within a limit. The reference lasts until another plan is asked for.
     Plan& plan(PlanRequest request);
@@ -78,6 +86,8 @@ private:
     const Network& network_;
     std::shared_ptr<Context> context_;
     std::unique_ptr<Counters> counters_;
+    std::unique_ptr<SequenceCache> cache_;
+    bool is_extending_ = false;
     Tensor arena_;
     std::vector<std::unique_ptr<Plan>> plans_;  // The most recently used is last.
     Plan* active_ = nullptr;

@@ -105,7 +105,10 @@ void Function::forward(std::span<const TensorView> inputs, const TensorView& out
                                 .backward = trains ? backward_.get() : nullptr,
                                 .on_callers_tensors = true});
     const Plan::Ports& ports = plan.ports();
-    for (size_t i = 0; i < inputs.size(); ++i) require_shape(inputs[i], ports.inputs[i], "an input");
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        require_shape(inputs[i], ports.inputs[i], "an input");
+        check_integers(inputs[i], network_, i);
+    }
     require_shape(output, ports.outputs.front(), "the output");
 
     forward_.activate(plan);

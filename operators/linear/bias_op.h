@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/framework/operator/pointwise_operator.h>
+#include <lamina/operators/linear/parameter_style.h>
 
 namespace lamina {
 
@@ -8,12 +9,12 @@ namespace lamina {
 class BiasOp final : public PointwiseOperator {
 public:
     /// `fan_in` is that of the product before it, and sets the initial range.
-    explicit BiasOp(Index fan_in = 1) : fan_in_(fan_in) {}
+    explicit BiasOp(Index fan_in = 1, ParameterStyle style = {}) : fan_in_(fan_in), style_(std::move(style)) {}
 
     [[nodiscard]] std::string_view type() const override { return "bias"; }
 
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override {
-        return {{"bias", {input_shape().back()}, Element::Wide, Initializer::for_fan_in(fan_in_)}};
+        return {style_.applied_to({"bias", {input_shape().back()}, Element::Wide, Initializer::for_fan_in(fan_in_)})};
     }
 
     [[nodiscard]] Symbol value(const Operands& x) const override { return x.input() + per_channel(parameter(0)); }
@@ -27,6 +28,7 @@ protected:
 
 private:
     Index fan_in_;
+    ParameterStyle style_;
 };
 
 }  // namespace lamina

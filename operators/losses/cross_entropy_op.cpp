@@ -11,6 +11,7 @@ namespace lamina {
 void CrossEntropyOp::fields(Fields& fields) {
     fields.optional("class_weights", class_weights_, non_negative);
     fields.optional("label_smoothing", smoothing_, fraction);
+    fields.optional("ignore_padding", ignores_padding_);
 }
 
 void CrossEntropyOp::configure() {
@@ -29,8 +30,13 @@ void CrossEntropyOp::configure() {
 std::vector<TensorSpec> CrossEntropyOp::output_specs() const {
     const Shape rows = input_shape().without_last();
     std::vector<TensorSpec> specs{{"terms", rows, Element::Wide}, {"hits", rows, Element::Wide}};
-    if (!class_weights_.empty()) specs.push_back({"weights", rows, Element::Wide});
+    if (!class_weights_.empty() || ignores_padding_) specs.push_back({"weights", rows, Element::Wide});
     return specs;
+}
+
+std::optional<IntegerRange> CrossEntropyOp::integers(size_t input) const {
+    if (input == 0) return std::nullopt;
+    return IntegerRange{ignores_padding_ ? padding_id : 0, input_shape().back() - 1};
 }
 
 void CrossEntropyOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
@@ -39,9 +45,13 @@ void CrossEntropyOp::forward_propagate(ForwardPropagation& forward, size_t layer
         const MatrixMap<T> logits = as_matrix<T>(get_input(forward, layer));
         const std::span terms = get_output(forward, layer).values<T>();
         const std::span hits = get_output(forward, layer, 1).values<T>();
-        const std::span weights = class_weights_.empty() ? std::span<T>() : get_output(forward, layer, 2).values<T>();
+        const std::span weights = output_slots.size() > 2 ? get_output(forward, layer, 2).values<T>() : std::span<T>();
         parallel_for(logits.rows(), 4 * logits.cols(), [&](Index begin, Index end) {
             for (Index i = begin; i < end; ++i) {
+                if (labels[i] == padding_id) {
+                    terms[i] = hits[i] = weights[i] = 0;
+                    continue;
+                }
                 Index predicted = 0;
                 const T largest = logits.row(i).maxCoeff(&predicted);
                 const T log_total = std::log((logits.row(i).array() - largest).exp().sum());
@@ -69,6 +79,10 @@ void CrossEntropyOp::back_propagate(ForwardPropagation& forward, BackPropagation
         const std::span deltas = get_output_delta(backward, layer).values<T>();
         parallel_for(dx.rows(), dx.cols(), [&](Index begin, Index end) {
             for (Index i = begin; i < end; ++i) {
+                if (labels[i] == padding_id) {
+                    dx.row(i).setZero();
+                    continue;
+                }
                 const double on_label = (1 - smoothing_) * weight_of(labels[i]);
                 dx.row(i) *= static_cast<T>(on_label + all_smoothed);
                 dx(i, labels[i]) -= static_cast<T>(on_label);

@@ -20,11 +20,13 @@ void host_error(Loss& loss, const Settings& settings, const Formula& formula) {
 void CrossEntropy::fields(Fields& fields) {
     fields.optional("class_weights", class_weights, non_negative);
     fields.optional("label_smoothing", label_smoothing, fraction);
+    fields.optional("ignore_padding", ignore_padding);
     reduction_field(fields, reduction);
 }
 
 void CrossEntropy::build(Loss& loss) const {
-    loss.host(std::make_unique<CrossEntropyOp>(class_weights, label_smoothing), Loss::Target::Classes, reduction);
+    loss.host(std::make_unique<CrossEntropyOp>(class_weights, label_smoothing, ignore_padding), Loss::Target::Classes,
+              reduction);
 }
 
 void BinaryCrossEntropy::fields(Fields& fields) { reduction_field(fields, reduction); }

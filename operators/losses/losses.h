@@ -12,6 +12,7 @@ struct CrossEntropy {
     Numbers class_weights{};  ///< One for each class, or none.
     double label_smoothing = 0;
     Reduction reduction = Reduction::Mean;
+    bool ignore_padding = false;  ///< Leaves out the terms whose label is `padding_id`.
 
     static constexpr auto type = "cross_entropy";
     void fields(Fields& fields);

@@ -27,8 +27,13 @@ struct Problem {
         };
 
         const Network network(test.graph, eigen_fp64);
-        for (const Graph::Input& input : test.graph.inputs())
-            inputs.push_back(draw(input.shape.batched(test.batch_size), -2, 2));
+        for (const Graph::Input& input : test.graph.inputs()) {
+            const Shape shape = input.shape.batched(test.batch_size);
+            const std::optional<IntegerRange>& range = network.integers(inputs.size());
+            inputs.push_back(range ? Tensor::random(shape, ++seed, static_cast<double>(range->least),
+                                                    static_cast<double>(range->most + 1), DataType::I64)
+                                   : draw(shape, -2, 2));
+        }
         for (const auto& [name, tensor] : network.get_weights()) {
             const bool is_scale = tensor.shape.rank() == 1 && (name.ends_with("weight") || name.ends_with("var"));
             const double radius = 1 / std::sqrt(static_cast<double>(tensor.shape.without_first().size()));
@@ -40,6 +45,8 @@ struct Problem {
             const double least = loss.target() == Loss::Target::Values ? -1 : 0;
             targets = loss.classifies() ? loss.random_targets(test.batch_size, 0)
                                         : draw(loss.target_shape().batched(test.batch_size), least, 1);
+            for (Index i = 1; loss.ignores_padding() && i < targets.size(); i += 3)
+                targets.values<std::int64_t>()[i] = padding_id;
             return;
         }
         ForwardPropagation forward(network);
@@ -55,7 +62,8 @@ struct Problem {
                 std::ldexp(1, std::ilogb(std::max(std::ranges::max(values), -std::ranges::min(values))));
             for (double& value : values) value = std::round(value / step) * step;
         };
-        for (const Tensor& input : inputs) round(input);
+        for (const Tensor& input : inputs)
+            if (is_floating(input.type)) round(input);
         for (const auto& [name, tensor] : weights)
             if (tensor.shape.rank() > 1 || name.ends_with("bias")) round(tensor);
     }
@@ -176,7 +184,7 @@ void check_gradient(const Case& test) {
         }
     };
     for (size_t i = 0; test.input_deltas && i < problem.inputs.size(); ++i)
-        check("delta of input " + std::to_string(i), problem.inputs[i]);
+        if (is_floating(problem.inputs[i].type)) check("delta of input " + std::to_string(i), problem.inputs[i]);
     for (const auto& [name, gradient] : with_prefix(results, "gradient of "))
         check("gradient of " + name, named(problem.weights, name));
 }

@@ -19,6 +19,9 @@ std::vector<Case> loss_cases() {
         {"class weights", unchanged({5}), 37, CrossEntropy{.class_weights = weights}},
         {"label smoothing", unchanged({3, 100}), 5, CrossEntropy{.label_smoothing = 0.2}},
         {"class weights and smoothing", unchanged({2, 5}), 9, CrossEntropy{weights, 0.1}},
+        {"padding", unchanged({7, 40}), 3, CrossEntropy{.ignore_padding = true}},
+        {"padding, class weights and smoothing", unchanged({4, 5}), 5,
+         CrossEntropy{weights, 0.1, Reduction::Mean, true}},
         {"summed class weights", unchanged({5}), 1, CrossEntropy{weights, 0.3, Reduction::Sum}},
     };
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <lamina/framework/tensor/tensor_spec.h>
+
+#include <optional>
+
+namespace lamina {
+
+/// For a layer that hosts several products: the name of one's parameter, and its first values if not the usual ones.
+struct ParameterStyle {
+    std::string name{};
+    std::optional<Initializer> initializer{};
+
+    [[nodiscard]] TensorSpec applied_to(TensorSpec spec) const {
+        if (!name.empty()) spec.name = name;
+        spec.initializer = initializer.value_or(spec.initializer);
+        return spec;
+    }
+};
+
+}  // namespace lamina
