@@ -18,6 +18,11 @@ struct BFloat16 {
         return both;
     }
 
+    /// One instruction, where splitting the pair first takes up to three.
+    static float half_of(unsigned pair, int half) {
+        return __uint_as_float(half == 0 ? pair << 16 : pair & 0xffff0000);
+    }
+
     static float low(unsigned pair) { return __uint_as_float(pair << 16); }
     static float high(unsigned pair) { return __uint_as_float(pair & 0xffff0000); }
 };
@@ -55,7 +60,16 @@ template <class T, int lanes>
 struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Pack {
     T values[lanes];
 
-    float operator[](int lane) const { return static_cast<float>(values[lane]); }
+    float operator[](int lane) const {
+        if constexpr (requires { T::half_of(0U, 0); } && lanes % 2 == 0) {
+            unsigned pair;
+            memcpy(&pair, &values[lane / 2 * 2], sizeof pair);
+            return T::half_of(pair, lane % 2);
+        } else {
+            return static_cast<float>(values[lane]);
+        }
+    }
+
     void set(int lane, float value) { values[lane] = static_cast<T>(value); }
 };
 

@@ -6,8 +6,9 @@
 // warp group work at once: a loader has the copy engine fill a ring of stages; a team multiplies them, and puts each
 // finished slab of 64 rows on a shelf; and a crew sweeps the slabs, with its sums in registers throughout.
 //
-// A `Product` is a printed struct with the element `Type`, the `tiling`, whether the weights are `transposed`, with
-// their columns side by side, and `multiply`, which is the tensor cores' instruction for all that.
+// A `Product` is a printed struct with the element `Type`, the `tiling`, whether the walk `has_phases`, whether the
+// weights are `transposed`, with their columns side by side, and `multiply`, which is the tensor cores' instruction for
+// all that.
 
 #include <lamina/cuda/device/ending.cuh>
 #include <lamina/cuda/device/hopper.cuh>
@@ -63,7 +64,7 @@ struct Block {
     template <class Action>
     __forceinline__ void for_each_tile(const Action& action) const {
         for (unsigned row = blockIdx.y * tiling.height(); row < walk.rows; row += gridDim.y * tiling.height())
-            for (unsigned phase = 0; phase < walk.phases(); ++phase) action(row, phase);
+            for (unsigned phase = 0; phase < (Product::has_phases ? walk.phases() : 1); ++phase) action(row, phase);
     }
 };
 
@@ -223,17 +224,56 @@ __forceinline__ void multiply_stages(const Block<Product>& block) {
     });
 }
 
-constexpr unsigned nowhere = ~0U;
+/// A row of one of the block's tiles. It goes through them in the order of `for_each_tile`.
+template <class Product>
+struct RowCursor {
+    static constexpr unsigned height = Product::tiling.height();
+    static constexpr unsigned nowhere = ~0U;
 
-/// The row of the result that a row of the product gives, if any.
-__forceinline__ unsigned result_row(const ProductWalk& walk, unsigned row, unsigned down, unsigned across) {
-    if (row >= walk.rows) return nowhere;
-    if (walk.phases() == 1) return row;
-    const Pixel pixel(walk, row);
-    down += pixel.down * walk.down.phases;
-    across += pixel.across * walk.across.phases;
-    if (down >= walk.down.result || across >= walk.across.result) return nowhere;
-    return (pixel.sample * walk.down.result + down) * walk.across.result + across;
+    unsigned row = blockIdx.y * height;
+    unsigned down = 0, across = 0;  // The phase.
+
+    __forceinline__ void advance(const ProductWalk& walk, unsigned rows) {
+        if ((row += rows) % height != 0) return;
+        row -= height;
+        if constexpr (Product::has_phases) {
+            if (++across < walk.across.phases) return;
+            across = 0;
+            if (++down < walk.down.phases) return;
+            down = 0;
+        }
+        row += gridDim.y * height;
+    }
+
+    bool has_ended(const ProductWalk& walk) const { return row / height * height >= walk.rows; }
+
+    /// Where a pack lies in the result, so many rows further on; or nowhere.
+    __forceinline__ unsigned index_of(const ProductWalk& walk, unsigned further, unsigned pack, unsigned packs) const {
+        bool exists = row + further < walk.rows && pack < packs;
+        unsigned result_row = row + further;
+        if constexpr (Product::has_phases) {
+            const Pixel pixel(walk, row + further);
+            const unsigned y = pixel.down * walk.down.phases + down;
+            const unsigned x = pixel.across * walk.across.phases + across;
+            exists = exists && y < walk.down.result && x < walk.across.result;
+            result_row = (pixel.sample * walk.down.result + y) * walk.across.result + x;
+        }
+        return exists ? result_row * packs + pack : nowhere;
+    }
+};
+
+/// Asks the cache for what the epilogue will read in a slab, 64 bytes to a thread.
+template <class Product, class Formulas>
+__forceinline__ void prefetch_slab(const ProductWalk& walk, const Formulas& formulas, const RowCursor<Product>& slab) {
+    static constexpr ProductTiling tiling = Product::tiling;
+    constexpr unsigned threads = tiling.crews * warp_group;
+    constexpr unsigned pieces = tiling.width * tiling.element_bytes / 64;
+    const unsigned column = blockIdx.x * tiling.width + threadIdx.x % pieces * (tiling.width / pieces);
+    unrolled<ProductTiling::slab_rows * pieces / threads + (ProductTiling::slab_rows * pieces < threads)>([&](int i) {
+        const unsigned row = (i * threads + threadIdx.x) / pieces;
+        const unsigned index = slab.index_of(walk, row, column / Formulas::lanes, walk.columns / Formulas::lanes);
+        if (index != slab.nowhere && row < ProductTiling::slab_rows) formulas.prefetch(index, 1);
+    });
 }
 
 template <class Product, int lanes>
@@ -272,49 +312,44 @@ __forceinline__ void sweep_slabs(const Block<Product>& block, const Formulas& fo
     const Channels channels(formulas, crew.active() ? crew.pack() : 0);
     Sums<Formulas::sum_count, lanes> sums;
 
-    unsigned slab = 0;
-    block.for_each_tile([&](unsigned first_row, unsigned phase) {
-        const unsigned down = phase / walk.across.phases;
-        const auto index_of = [&](unsigned row) {
-            const unsigned found = result_row(walk, first_row + row, down, phase - down * walk.across.phases);
-            return found == nowhere || !crew.active() ? nowhere : found * crew.packs_in_row + crew.pack();
-        };
+    // The other tensors are read a turn ahead, and sent for `lead` slabs ahead.
+    constexpr int lead = 2;
+    RowCursor<Product> now, next, ahead;
+    unsigned indices[at_once];
+    typename Formulas::Packs packs[at_once];
+    const auto read_next = [&](int i) {
+        indices[i] = next.index_of(walk, i * rows + crew.row, crew.pack(), crew.packs_in_row);
+        packs[i] = formulas.read(indices[i] == next.nowhere ? 0 : indices[i]);
+    };
+    const auto prefetch = [&] {
+        ahead.advance(walk, B::slab_rows);
+        if constexpr (Formulas::load_count > 0) prefetch_slab(walk, formulas, ahead);
+    };
+    unrolled<at_once>(read_next);
+    unrolled<lead - 1>([&](int) { prefetch(); });
 
 #pragma unroll 1
-        for (unsigned done = 0; done < tiling.height(); done += at_once * rows) {
-            // The other tensors are on their way while the slab is awaited, and those of the next slab to the cache.
-            unsigned indices[at_once];
-            typename Formulas::Packs packs[at_once];
-            unrolled<at_once>([&](int i) {
-                indices[i] = index_of(done + i * rows + crew.row);
-                if (indices[i] != nowhere) packs[i] = formulas.read(indices[i]);
-            });
-            const unsigned ahead =
-                B::slab_rows + (done + B::slab_rows < tiling.height() ? 0 : (gridDim.y - 1) * tiling.height());
-            if (Formulas::load_count > 0 && crew.column % 4 == 0)
-                unrolled<at_once>([&](int i) {
-                    const unsigned next = index_of(done + i * rows + crew.row + ahead);
-                    if (next != nowhere) formulas.prefetch(next, 1);
-                });
-
-            const unsigned row = done % B::slab_rows;
-            if (row == 0 && tiling.splits == 1) B::slab_ready(slab).wait(B::lap_of(slab));
-            if (row == 0 && tiling.splits > 1) B::slab_ready(slab).wait_for_cluster(0);
-            Pack<typename Product::Type, lanes> given[at_once];
-            unrolled<at_once>([&](int i) {
-                given[i] = take_from_shelf<Product, lanes>(slab, row + i * rows + crew.row, crew.column);
-            });
-            if (row + at_once * rows == B::slab_rows) {
-                __syncwarp();
-                if (threadIdx.x % 32 == 0) B::shelf_free(slab).arrive();
-                ++slab;
-            }
-
-            unrolled<at_once>([&](int i) {
-                if (indices[i] != nowhere) formulas.compute(indices[i], packs[i], channels.lanes, sums, given[i]);
-            });
+    for (unsigned slab = 0; !now.has_ended(walk); now = next) {
+        const unsigned row = at_once * rows == B::slab_rows ? 0 : now.row % B::slab_rows;
+        next.advance(walk, at_once * rows);
+        if (row == 0) {
+            prefetch();
+            tiling.splits > 1 ? B::slab_ready(slab).wait_for_cluster(0) : B::slab_ready(slab).wait(B::lap_of(slab));
         }
-    });
+        Pack<typename Product::Type, lanes> given[at_once];
+        unrolled<at_once>(
+            [&](int i) { given[i] = take_from_shelf<Product, lanes>(slab, row + i * rows + crew.row, crew.column); });
+        if (row + at_once * rows == B::slab_rows) {
+            __syncwarp();
+            if (threadIdx.x % 32 == 0) B::shelf_free(slab).arrive();
+            ++slab;
+        }
+
+        unrolled<at_once>([&](int i) {
+            if (indices[i] != now.nowhere) formulas.compute(indices[i], packs[i], channels.lanes, sums, given[i]);
+            read_next(i);
+        });
+    }
 
     if constexpr (Formulas::has_ending) {
         float* const spent_stages = reinterpret_cast<float*>(product_memory + tiling.first_stage());

@@ -3,14 +3,16 @@
 // Copies of a tensor [outer, taps, inner] in a form that the copy engine and the tensor cores take. What lies between
 // the end of a row and its pitch is never read.
 
-#include <lamina/cuda/device/pack.cuh>
+#include <lamina/cuda/device/cell.cuh>
 
-/// With a longer pitch.
+/// With rows of `cells`. Those of the source have `columns`, which is a multiple of `lanes`.
 template <class T, int lanes>
-__global__ void widen_rows(const T* source, T* result, unsigned packs, unsigned packs_in_row, unsigned pitch) {
+__global__ void widen_rows(const T* source, T* result, unsigned rows, unsigned columns, unsigned cells) {
     wait_for_earlier_steps();
-    const unsigned i = thread_index();
-    if (i < packs) store(result, i / packs_in_row * pitch + i % packs_in_row, load<lanes>(source, i));
+    const unsigned row = thread_index() / cells;
+    const unsigned column = thread_index() % cells * cell_lanes<T>;
+    const Run<lanes> run{row * columns + column, static_cast<int>(columns - column)};
+    if (row < rows) store(result, thread_index(), run.template read<cell_lanes<T>>(source));
 }
 
 /// As [inner, taps, outer]. A block moves a square of 32 by 32 values.

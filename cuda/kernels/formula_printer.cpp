@@ -2,6 +2,7 @@
 #include <lamina/framework/core/fail.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace lamina::cuda {
 namespace {
@@ -70,7 +71,8 @@ private:
     [[nodiscard]] std::string expression(size_t i) const {
         const Instruction& instruction = instructions_[i];
         switch (instruction.operation) {
-            case Operation::Constant: return fmt::format("a{}", i);
+            case Operation::Constant:
+                return instruction.constant == 0 && !std::signbit(instruction.constant) ? "0" : fmt::format("a{}", i);
             case Operation::Scalar: return fmt::format("static_cast<float>(a{0}[offset{0}])", i);
             case Operation::Channel: return fmt::format("static_cast<float>(a{0}[offset{0} + channel])", i);
             case Operation::Element:

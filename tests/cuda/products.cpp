@@ -44,7 +44,8 @@ TEST_CASE("Every layout of a product fits the GPU, and compiles") {
                 sweep.store(&other, Symbol::element(result) * Symbol::element(&other));
                 sweep.store_channels(&wide, sum(Symbol::element(result)));
                 const bool transposed = result == &half && compiled.size() % 2 == 0;
-                check_compiles(cuda::product_source(tiling, transposed, SweepProgram(sweep), {lanes, result}), {90});
+                check_compiles(
+                    cuda::product_source(tiling, transposed, transposed, SweepProgram(sweep), {lanes, result}), {90});
             }
     CHECK(compiled.size() == 6);
     check_compiles(cuda::widen_rows_source(DataType::BF16, 4));

@@ -53,13 +53,11 @@ struct Training {
     /// Without poison, whose steps would hide a race.
     void check(Precision precision) const {
         const Execution fused{.device = device(), .precision = precision, .deterministic = true};
-        Execution plain = fused;
-        plain.kernels = Kernels::Library;
-        const NamedTensors expected = changes(plain);
+        const NamedTensors expected = changes({.device = Device::Cpu, .kernels = Kernels::Library});
         const NamedTensors again = changes(fused);
         for (const auto& [name, change] : changes(fused)) {
             INFO(name << " in " << to_string(precision));
-            // Each side has its own rounding, through many layers and steps.
+            // Rounding adds up through many layers and steps.
             CHECK(relative_error(change, named(expected, name)) < (precision == Precision::Bf16 ? 0.06 : 0.01));
             CHECK(relative_error(change, named(again, name)) == 0);
         }
@@ -97,14 +95,17 @@ TEST_CASE("An aside step is ordered only by its memory and its layers") {
     CHECK(find_predecessors(steps) == std::vector<std::vector<size_t>>{{}, {0}, {0}, {1}, {1}, {3, 2}, {5, 4}});
 }
 
-TEST_CASE("Fused and overlapping steps train like the libraries, and repeat their bits", "[device][gpu]") {
-    const Precision precision = GENERATE(Precision::Tf32, Precision::Bf16);
+TEST_CASE("Overlapping products and updates train like the CPU, and repeat their bits", "[device][gpu]") {
     const Dense wide{.units = 1024, .activation = "tanh"};
-    Training{{{100}, {wide, wide, wide, Dense{.units = 40}}}, 21'000, 2048}.check(precision);
-    Training{residual_network({14, 14, 32}, 256, "tanh"), 150, 64}.check(precision);
+    Training{{{100}, {wide, wide, wide, Dense{.units = 40}}}, 21'000, 2048}.check(
+        GENERATE(Precision::Bf16, Precision::Tf32));
 }
 
-TEST_CASE("Masks and recomputed activations train like the libraries", "[device][gpu]") {
+TEST_CASE("Fused residual blocks train like the CPU, and repeat their bits", "[device][gpu]") {
+    Training{residual_network({14, 14, 32}, 256, "tanh"), 150, 64}.check(GENERATE(Precision::Bf16, Precision::Tf32));
+}
+
+TEST_CASE("Masks and recomputed activations train like the CPU, and repeat their bits", "[device][gpu]") {
     Training{residual_network({64, 64, 4}, 64, "relu"), 150, 64}.check(Precision::Fp32);
 }
 

@@ -42,7 +42,7 @@ public:
     /// The rates are for one multiprocessor and one cycle, and were fitted to times on an H100.
     [[nodiscard]] double cycles() const {
         constexpr double bytes_from_cache = 56;
-        constexpr double elements_of_crew = 12;
+        constexpr double elements_of_crew = 20;
         constexpr double cycles_to_split = 2500;
         const auto busy = static_cast<double>(std::min(grid_.count(), multiprocessors_));
         const double bytes_from_memory = std::min(40.0, 1700 / busy) / (tiling_.width < 64 ? 1.15 : 1);
@@ -89,7 +89,8 @@ private:
         const Index free = room() - tiling_.first_stage();
         const Index beside_weights = free - Index{walk_.steps()} * tiling_.weight_bytes();
         const Index tiles = divide_up(row_tiles(), grid_.y);
-        ring_.keeps_weights = tiles > 1 && beside_weights * tiling_.resident >= bytes_in_flight;
+        ring_.keeps_weights = tiles > 1 && beside_weights * tiling_.resident >= bytes_in_flight &&
+                              beside_weights >= 3 * Index{tiling_.source_bytes()};
 
         const Index fitting = ring_.keeps_weights ? beside_weights / tiling_.source_bytes()
                                                   : free / (tiling_.source_bytes() + tiling_.weight_bytes());

@@ -60,7 +60,8 @@ Step ProductProducer::make_step(Schedule& schedule, const SweepProgram& epilogue
         .shared_bytes = shared_bytes,
         .cluster = {.z = tiling.splits},
         .starts_early = true};
-    const KernelSource source = product_source(tiling, operands_.transposed_weights, epilogue, {load.lanes, result()});
+    const KernelSource source =
+        product_source(tiling, walk.phases() > 1, operands_.transposed_weights, epilogue, {load.lanes, result()});
     return {.scratch = meeting.scratch(), .run = launch.once_compiled(source, context_)};
 }
 

@@ -8,7 +8,8 @@ namespace {
 constexpr const char* header = "#include <lamina/cuda/device/repack.cuh>";
 
 TensorRef pitched_tensor(PlanBuilder& plan, Index rows, Index columns, DataType type) {
-    const Index unit = 16 / size_of(type);
+    constexpr Index sector_bytes = 32;
+    const Index unit = sector_bytes / size_of(type);
     return plan.tensor({rows, divide_up(columns, unit) * unit}, Element::Compute);
 }
 
@@ -32,11 +33,11 @@ PitchedRows with_aligned_rows(PlanBuilder& plan, TensorRef tensor) {
 
     const TensorRef copy = pitched_tensor(plan, tensor->rows(), columns, tensor->type);
     const Index lanes = lanes_for(tensor->type, columns);
-    const Index packs = tensor->size() / lanes;
+    const Index cells = copy->columns() * size_of(copy->type) / 16;
     add_copy(plan, "align rows", tensor, copy,
              {.kernel = load_kernel(widen_rows_source(tensor->type, lanes)),
-              .grid = {divide_up(packs, block_size)},
-              .arguments = {narrow(packs), narrow(columns / lanes), narrow(copy->columns() / lanes)}});
+              .grid = {divide_up(tensor->rows() * cells, block_size)},
+              .arguments = {narrow(tensor->rows()), narrow(columns), narrow(cells)}});
     return {copy, columns};
 }
 

@@ -27,19 +27,19 @@ static __forceinline__ void multiply(float (&sums)[{0}], unsigned long long a, u
 
 }  // namespace
 
-KernelSource product_source(const ProductTiling& tiling, bool transposed_weights, const SweepProgram& epilogue,
-                            const FormulaLayout& formulas) {
+KernelSource product_source(const ProductTiling& tiling, bool has_phases, bool transposed_weights,
+                            const SweepProgram& epilogue, const FormulaLayout& formulas) {
     const DataType type = formulas.given->type;
     const std::string product = fmt::format(R"(#include <lamina/cuda/device/product.cuh>
 struct Product {{
 using Type = {};
 static constexpr ProductTiling tiling{{{}, {}, {}, {}, {}, {}, {}}};
-static constexpr bool transposed = {};{}
+static constexpr bool has_phases = {}, transposed = {};{}
 }};
 )",
                                             device_name(type), tiling.slabs, tiling.width, tiling.crews, tiling.shelves,
-                                            tiling.resident, tiling.splits, tiling.element_bytes, transposed_weights,
-                                            print_multiply(type, tiling.width, transposed_weights));
+                                            tiling.resident, tiling.splits, tiling.element_bytes, has_phases,
+                                            transposed_weights, print_multiply(type, tiling.width, transposed_weights));
     return {product + print_formulas("Formulas", epilogue, formulas), "product<Product, Formulas>"};
 }
 

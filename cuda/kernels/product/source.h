@@ -6,7 +6,7 @@
 namespace lamina::cuda {
 
 /// For Hopper alone. `formulas.given` is the result of the product.
-KernelSource product_source(const ProductTiling& tiling, bool transposed_weights, const SweepProgram& epilogue,
-                            const FormulaLayout& formulas);
+KernelSource product_source(const ProductTiling& tiling, bool has_phases, bool transposed_weights,
+                            const SweepProgram& epilogue, const FormulaLayout& formulas);
 
 }  // namespace lamina::cuda
