@@ -1,5 +1,6 @@
 #include <lamina/operators/activation/activation_op.h>
 #include <lamina/operators/builtins.h>
+#include <lamina/operators/elementwise/loop_kernel.h>
 #include <lamina/operators/layers/layers.h>
 #include <lamina/operators/losses/losses.h>
 #include <lamina/operators/optimizers/optimizers.h>
@@ -16,6 +17,7 @@ void register_operators() {
     register_builtin_activations();
     register_builtin_losses();
     register_builtin_optimizers();
+    register_loop_kernel();
 }
 
 }  // namespace lamina

@@ -46,17 +46,35 @@ Values<typename Spec::Real, lanes> read(const LoopArguments& loop, const Place& 
     return values;
 }
 
+/// The formula's values for one pack, and what the mirror is to hold there.
 template <class Spec>
-auto evaluate(const LoopArguments& loop, const Place& place) {
-    auto a = read<Spec, 1, typename Spec::First>(loop, place);
+struct Evaluation {
+    Values<typename Spec::Real, Spec::lanes> values;
+    Pack<typename Spec::Third, Spec::lanes> mirrored;
+    Place place;
+
+    void write_mirror(const LoopArguments& loop) const {
+        if constexpr (Spec::mirrors)
+            store(static_cast<typename Spec::Third*>(loop.mirror) + place.offsets[3], 0, mirrored);
+    }
+};
+
+template <class Spec>
+Evaluation<Spec> evaluate(const LoopArguments& loop, const Place& place) {
+    const auto a = read<Spec, 1, typename Spec::First>(loop, place);
     const auto b = read<Spec, 2, typename Spec::Second>(loop, place);
     const auto c = read<Spec, 3, typename Spec::Third>(loop, place);
     // Seeing that a pack starts at an even position, the compiler lets pairs of normal draws share their work.
     const unsigned first = place.offsets[0] / Spec::lanes * Spec::lanes;
+    Evaluation<Spec> result{.place = place};
     unrolled<Spec::lanes>([&](int i) {
-        a.lane[i] = strided::evaluate<Spec::formula>(loop.constants, first | i, a.lane[i], b.lane[i], c.lane[i]);
+        const auto formula = [&](const auto& x, const auto& y) {
+            return strided::evaluate<Spec::formula>(loop.constants, first | i, x.lane[i], y.lane[i], c.lane[i]);
+        };
+        result.values.lane[i] = formula(a, b);
+        if constexpr (Spec::mirrors) result.mirrored.values[i] = converted<typename Spec::Third>(formula(b, a));
     });
-    return a;
+    return result;
 }
 
 /// What the output is to hold, given the results.
@@ -81,16 +99,18 @@ void write(const LoopArguments& loop, const Place& place, const Pack<T, lanes>& 
 template <class Spec, int packs>
 __global__ void __launch_bounds__(block_size) map_loop(const __grid_constant__ LoopArguments loop) {
     const unsigned first = blockIdx.x * block_size * packs + threadIdx.x;
-    Place places[packs];
+    Evaluation<Spec> evaluated[packs];
     Pack<typename Spec::Output, Spec::lanes> results[packs];
     if (first >= loop.kept.size) return;
     unrolled<packs>([&](int i) {
         const unsigned index = first + i * block_size;
-        places[i] = loop.kept.at<Spec::kept_rank>(index < loop.kept.size ? index : first);
-        results[i] = blend<Spec>(loop, places[i], evaluate<Spec>(loop, places[i]));
+        evaluated[i] = evaluate<Spec>(loop, loop.kept.at<Spec::kept_rank>(index < loop.kept.size ? index : first));
+        results[i] = blend<Spec>(loop, evaluated[i].place, evaluated[i].values);
     });
     unrolled<packs>([&](int i) {
-        if (first + i * block_size < loop.kept.size) write(loop, places[i], results[i]);
+        if (first + i * block_size >= loop.kept.size) return;
+        write(loop, evaluated[i].place, results[i]);
+        evaluated[i].write_mirror(loop);
     });
 }
 
@@ -199,10 +219,11 @@ __global__ void __launch_bounds__(block_size) fold_loop(const __grid_constant__ 
         const auto fetch = [&](unsigned index) {
             return evaluate<Spec>(loop, loop.folded.at<Spec::folded_rank>(index, origin));
         };
-        const auto take = [&](unsigned index, const auto& values) {
+        const auto take = [&](unsigned index, const Evaluation<Spec>& evaluated) {
+            evaluated.write_mirror(loop);
             unrolled<Spec::lanes>([&](int i) {
                 const unsigned position = Spec::packs_folded ? index * Spec::lanes + i : index;
-                own.lane[i % Folders::width].merge(Folders::Partial::of(values.lane[i], position),
+                own.lane[i % Folders::width].merge(Folders::Partial::of(evaluated.values.lane[i], position),
                                                    loop.constants.propagates_nan);
             });
         };
@@ -211,9 +232,9 @@ __global__ void __launch_bounds__(block_size) fold_loop(const __grid_constant__ 
         const unsigned step = team.size * loop.parts;
         unsigned index = blockIdx.y * team.size + team.member;
         for (; index + (in_flight - 1) * step < loop.folded.size; index += in_flight * step) {
-            decltype(fetch(0)) values[in_flight];
-            unrolled<in_flight>([&](int i) { values[i] = fetch(index + i * step); });
-            unrolled<in_flight>([&](int i) { take(index + i * step, values[i]); });
+            Evaluation<Spec> evaluated[in_flight];
+            unrolled<in_flight>([&](int i) { evaluated[i] = fetch(index + i * step); });
+            unrolled<in_flight>([&](int i) { take(index + i * step, evaluated[i]); });
         }
         for (; index < loop.folded.size; index += step) take(index, fetch(index));
     }

@@ -33,6 +33,7 @@ struct Walk {
 
 struct LoopArguments {
     void* data[4] = {};
+    void* mirror = nullptr;
     void* partials = nullptr;  ///< Where a fold that is split into parts keeps them.
     unsigned parts = 1;
     strided::Constants constants;

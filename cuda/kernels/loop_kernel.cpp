@@ -1,8 +1,7 @@
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/loop_launch.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
-#include <lamina/framework/plan/kernel.h>
-#include <lamina/operators/elementwise/loop_op.h>
+#include <lamina/operators/elementwise/loop_kernel.h>
 
 namespace lamina::cuda {
 namespace {
@@ -28,35 +27,17 @@ public:
 };
 
 /// Runs them as steps of a plan.
-class LoopKernel final : public Kernel {
+class CudaLoopKernel final : public LoopKernel {
 public:
-    using Kernel::Kernel;
-
-    void plan_forward(PlanBuilder& plan) override { add(plan, op().forward_loop(node().inputs, node().output())); }
-
-    void plan_backward(PlanBuilder& plan) override {
-        const TensorRef delta = plan.delta(node().output());
-        for (size_t i = 0; i < node().inputs.size(); ++i) {
-            if (op().passes_delta(i))
-                plan.pass_delta(node().inputs[i], delta);
-            else if (const TensorRef input_delta = plan.new_delta(node().inputs[i]))
-                add(plan, op().backward_loop(node().inputs, delta, i, input_delta));
-        }
-    }
+    using LoopKernel::LoopKernel;
 
 private:
-    [[nodiscard]] const LoopOp& op() const { return node().as<LoopOp>(); }
-
-    void add(PlanBuilder& plan, const strided::Loop& loop) const {
+    Step step_for(PlanBuilder& plan, const strided::Loop& loop) const override {
         const LoopLaunch launch = prepared(loop);
         const TensorRef scratch = launch.scratch_bytes() > 0 ? plan.scratch(launch.scratch_bytes()) : nullptr;
-        plan.add({.kernel = std::string(op().type()),
-                  .reads = {loop.tensors().begin() + 1, loop.tensors().end()},
-                  .writes = {loop.tensors().front()},
-                  .scratch = scratch,
-                  .run = [launch, loop, scratch, stream = CudaContext::of(plan).stream()] {
-                      launch.enqueue(loop, scratch ? scratch->data : nullptr, stream);
-                  }});
+        return {.scratch = scratch, .run = [launch, loop, scratch, stream = CudaContext::of(plan).stream()] {
+                    launch.enqueue(loop, scratch ? scratch->data : nullptr, stream);
+                }};
     }
 };
 
@@ -67,6 +48,6 @@ const TensorEngine& loop_engine() {
     return engine;
 }
 
-void register_loops() { register_kernel<LoopKernel>("CUDA loop", Device::Cuda, Origin::Lamina, {one<LoopOp>()}); }
+void register_loops() { register_kernel<CudaLoopKernel>("CUDA loop", Device::Cuda, Origin::Lamina, {one<LoopOp>()}); }
 
 }  // namespace lamina::cuda

@@ -59,8 +59,11 @@ Axis in_tiles(Axis axis, Index side) {
 }
 
 LoopVariant variant_of(const Loop& loop) {
-    LoopVariant variant{
-        .formula = loop.formula(), .fold = loop.fold(), .arithmetic = loop.arithmetic_type(), .blends = loop.blends()};
+    LoopVariant variant{.formula = loop.formula(),
+                        .fold = loop.fold(),
+                        .arithmetic = loop.arithmetic_type(),
+                        .blends = loop.blends(),
+                        .mirrors = loop.mirror() != nullptr};
     std::ranges::transform(loop.tensors(), variant.types.begin(), &TensorView::type);
     if (loop.only_moves()) {
         constexpr std::array by_size{DataType::U8, DataType::U16, DataType::U32, DataType::U64};
@@ -169,6 +172,7 @@ void LoopLaunch::load_kernels() {
 void LoopLaunch::enqueue(const Loop& loop, void* scratch, cudaStream_t stream) const {
     LoopArguments arguments = arguments_;
     for (size_t i = 0; i < loop.tensors().size(); ++i) arguments.data[i] = loop.data(i);
+    arguments.mirror = loop.mirror() ? loop.mirror()->data : nullptr;
     arguments.partials = scratch;
 
     void* address = &arguments;

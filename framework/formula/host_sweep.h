@@ -1,44 +1,48 @@
 #pragma once
 
-#include <lamina/framework/formula/sweep_program.h>
-
-#include <vector>
+#include <lamina/framework/formula/host_routine.h>
 
 namespace lamina {
 
-/// Runs a sweep on the CPU. It takes the elements a tile at a time through all the instructions, so that intermediate
-/// values never leave the first-level cache. Sums do not depend on the number of threads.
+/// Runs a sweep on the CPU, with a routine for each stage. Sums do not depend on the number of threads.
 class HostSweep {
 public:
     explicit HostSweep(SweepProgram program);
 
-    [[nodiscard]] Index scratch_bytes() const;
+    [[nodiscard]] Index scratch_bytes() const { return rows_bytes_ + part_count_ * part_bytes(); }
     void run(void* scratch) const;
 
 private:
     template <class T>
     class Run;
 
-    void assign_places();
+    using Homes = std::vector<std::optional<HostRoutine::Place>>;
+
+    Homes assign_homes();
+    void assemble_elements(const Homes& homes);
+
+    [[nodiscard]] Index row_bytes() const { return round_up((period_ + overhang_) * size_of(type_), cache_line); }
+    [[nodiscard]] Index part_bytes() const { return std::ssize(sums_) * row_bytes(); }
 
     SweepProgram program_;
-    DataType type_ = DataType::F32;
+    DataType type_;
 
-    /// Whole rows, as many as fill a tile. Per-channel values are repeated to this length to line up with elements.
+    /// Whole rows, some hundreds of values. Those for each channel are repeated to this length, and then for as far as
+    /// a block can overhang it, to line up with the elements.
     Index period_;
-    Index period_count_;
-    Index part_count_;  ///< Groups of periods, each with partial sums of its own.
+    Index overhang_;
+    Index part_count_;  ///< Shares of the elements, each with partial sums of its own.
 
-    std::vector<size_t> computed_;  ///< The instructions that a tile runs.
     std::vector<size_t> sums_;
-    std::vector<TensorRef> prefetched_;
+    std::vector<HostRoutine::Place> rows_;  ///< Of the instructions that are not for elements, in the scratch memory.
+    Index rows_bytes_ = 0;
 
-    /// For each instruction: its tile register if it is computed, and otherwise its row of the scratch memory.
-    std::vector<Index> places_;
-    Index row_count_ = 0;
+    std::vector<TensorRef> inputs_;
+    std::vector<TensorRef> streamed_;
 
-    /// The store that the last instruction writes straight to memory, if any.
-    const TensorView* direct_store_ = nullptr;
+    HostRoutine before_;
+    HostRoutine elements_;
+    HostRoutine after_;
 };
 
 }  // namespace lamina

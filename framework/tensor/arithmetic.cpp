@@ -1,4 +1,5 @@
 #include <lamina/framework/tensor/arithmetic.h>
+#include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/tensor/strided/loop.h>
 
 namespace lamina {
@@ -20,7 +21,17 @@ void compute(Formula formula, const Factors& factors, const TensorView& destinat
 
 }  // namespace
 
-void fill(const TensorView& destination, double value) { compute(Formula::Constant, {.alpha1 = value}, destination); }
+void fill(const TensorView& destination, double value) {
+    if (destination.device != Device::Cpu) {
+        compute(Formula::Constant, {.alpha1 = value}, destination);
+        return;
+    }
+    // Converted once, the value only has to be copied.
+    std::uint64_t bits = 0;
+    const TensorView element{&bits, {}, destination.type};
+    converter(DataType::F64, element.type)(&value, element.data, 1, 1);
+    add_to(destination, element);
+}
 
 void scale(const TensorView& destination, double factor) { add_to(destination, destination, {.alpha = factor}); }
 

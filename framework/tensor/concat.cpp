@@ -2,6 +2,8 @@
 #include <lamina/framework/tensor/concat.h>
 #include <lamina/framework/tensor/strided/loop.h>
 
+#include <algorithm>
+
 namespace lamina {
 namespace {
 
@@ -31,13 +33,27 @@ void exchange(const TensorView& whole, std::span<const TensorView> parts, Blend 
     if (const Index channels = count_channels(parts, whole); channels != channels_of(whole))
         fail("the parts have {} channels in all, but the whole has {}", channels, channels_of(whole));
 
+    if (whole.empty()) return;
+
+    // Seen as matrices, the parts are columns of the whole. The CPU takes a band of rows from each part in turn, so as
+    // to pass over the whole only once.
+    Index rows = 1;
+    for (size_t axis = 0; axis < whole.channel_axis(); ++axis) rows *= whole.shape[axis];
+    constexpr Index band_bytes = Index{4} << 20;
+    const Index band = whole.device == Device::Cpu ? divide_up(band_bytes, whole.bytes() / rows) : rows;
+
     const strided::Constants constants{.alpha1 = blend.alpha, .beta = blend.beta};
-    Index first = 0;
-    for (const TensorView& part : parts) {
-        const Operand alone(&part);
-        const Operand share = Operand(&whole).narrowed(whole.channel_axis(), first, channels_of(part));
-        strided::run({strided::Formula::Scale, joins ? share : alone, {joins ? alone : share}, constants});
-        first += channels_of(part);
+    for (Index row = 0; row < rows; row += band) {
+        const auto band_of = [&](const TensorView& tensor) {
+            return Operand(&tensor, {rows, tensor.size() / rows}).narrowed(0, row, std::min(band, rows - row));
+        };
+        Index column = 0;
+        for (const TensorView& part : parts) {
+            const Operand alone = band_of(part);
+            const Operand share = band_of(whole).narrowed(1, column, alone.shape[1]);
+            strided::run({strided::Formula::Scale, joins ? share : alone, {joins ? alone : share}, constants});
+            column += alone.shape[1];
+        }
     }
 }
 

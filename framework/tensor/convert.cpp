@@ -1,10 +1,9 @@
+#include <lamina/framework/tensor/bfloat16.h>
 #include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/tensor/eigen.h>
 #include <lamina/framework/tensor/strided/number_map.h>
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 namespace lamina {
 namespace {
@@ -13,20 +12,14 @@ template <class T>
 constexpr bool is_half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 float widened(Float16 value) { return static_cast<float>(Eigen::numext::bit_cast<Eigen::half>(value.bits)); }
-float widened(BFloat16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16U); }
 
 /// To the nearest, and on a tie to the even one.
 template <class Half>
 Half narrowed(float value) {
-    if constexpr (std::is_same_v<Half, Float16>) {
+    if constexpr (std::is_same_v<Half, Float16>)
         return {Eigen::numext::bit_cast<std::uint16_t>(Eigen::half(value))};
-    } else {
-        // Unlike Eigen's, this vectorises.
-        constexpr std::uint32_t quiet = 0x00400000;
-        const auto bits = std::bit_cast<std::uint32_t>(value);
-        const std::uint32_t rounded = std::isnan(value) ? bits | quiet : bits + 0x7fffU + (bits >> 16U & 1U);
-        return {static_cast<std::uint16_t>(rounded >> 16U)};
-    }
+    else
+        return to_bfloat16(value);
 }
 
 /// Converts whole vectors between fp16 and fp32, which compilers do not do themselves, and says how far it got.

@@ -16,7 +16,7 @@ std::pair<Formula, Fold> recipe_for(Statistic statistic) {
         case Statistic::Max: return {Formula::Copy, Fold::Max};
         case Statistic::Product: return {Formula::Copy, Fold::Product};
         case Statistic::L1Norm: return {Formula::Abs, Fold::Sum};
-        case Statistic::L2Norm: return {Formula::Square, Fold::RootOfSum};
+        case Statistic::L2Norm: return {Formula::Copy, Fold::Norm};
         case Statistic::ArgMax: return {Formula::Copy, Fold::ArgMax};
     }
     fail("unknown statistic");

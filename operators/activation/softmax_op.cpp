@@ -9,11 +9,15 @@ void softmax(const TensorView& logits, const TensorView& probabilities) {
     with_scalar_of(logits, [&]<class T>(T) {
         const MatrixMap<T> x = as_matrix<T>(logits);
         MatrixMap<T> y = as_matrix<T>(probabilities);
-        parallel_for(x.rows(), 4 * x.cols(), [&](Index begin, Index end) {
-            for (Index i = begin; i < end; ++i) y.row(i) = x.row(i).array() - x.row(i).maxCoeff();
-            ArrayMap<T> shifted(&y(begin, 0), (end - begin) * y.cols());
-            shifted = shifted.exp();
-            for (Index i = begin; i < end; ++i) y.row(i) /= y.row(i).sum();
+        const Index rows_in_cache = divide_up(2048, x.cols());
+        parallel_for(x.rows(), 4 * x.cols(), [&](Index first, Index last) {
+            for (Index begin = first; begin < last; begin += rows_in_cache) {
+                const Index end = std::min(begin + rows_in_cache, last);
+                for (Index i = begin; i < end; ++i) y.row(i) = x.row(i).array() - x.row(i).maxCoeff();
+                ArrayMap<T> shifted(&y(begin, 0), (end - begin) * y.cols());
+                shifted = shifted.exp();
+                for (Index i = begin; i < end; ++i) y.row(i) *= 1 / y.row(i).sum();
+            }
         });
     });
 }

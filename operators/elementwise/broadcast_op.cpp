@@ -29,23 +29,35 @@ strided::Operand BroadcastOp::aligned(TensorRef tensor) const {
 
 bool BroadcastOp::passes_delta(size_t input) const { return adds() && input_shapes()[input] == common_shape_; }
 
-strided::Loop BroadcastOp::forward_loop(std::span<const TensorRef> inputs, TensorRef output) const {
+strided::Loop BroadcastOp::forward_loop(Tensors inputs, TensorRef output) const {
     return {formula_, output, {aligned(inputs[0]), aligned(inputs[1])}};
 }
 
-strided::Loop BroadcastOp::backward_loop(std::span<const TensorRef> inputs, TensorRef delta, size_t input,
-                                         TensorRef input_delta) const {
+strided::Loop BroadcastOp::delta_loop(Tensors inputs, TensorRef delta, size_t input, TensorRef input_delta) const {
     const Fold fold = input_delta->size() == delta->size() ? Fold::None : Fold::Sum;
     const strided::Operand result = aligned(input_delta);
     if (adds()) return {Formula::Copy, result, {delta}, {}, fold};
 
-    const strided::Operand other = aligned(inputs[1 - input]);
-    if (formula_ == Formula::Multiply) return {Formula::Multiply, result, {delta, other}, {}, fold};
-
     // The smaller of two numbers is the one whose negative is larger.
-    const double sign = formula_ == Formula::Max ? 1 : -1;
-    return {
-        Formula::WinnersShare, result, {aligned(inputs[input]), other, delta}, {.alpha1 = sign, .alpha2 = sign}, fold};
+    const double sign = formula_ == Formula::Min ? -1 : 1;
+    return {formula_ == Formula::Multiply ? Formula::FactorsShare : Formula::WinnersShare,
+            result,
+            {aligned(inputs[input]), aligned(inputs[1 - input]), delta},
+            {.alpha1 = sign, .alpha2 = sign},
+            fold};
+}
+
+void BroadcastOp::backward_loops(Tensors inputs, TensorRef delta, Tensors input_deltas, const Visit& visit) const {
+    const size_t smaller = inputs[0]->size() < inputs[1]->size() ? 0 : 1;
+    const TensorRef mirror = input_deltas[1 - smaller];
+    if (!adds() && input_deltas[smaller] && mirror && mirror->size() == delta->size() && mirror->type == delta->type) {
+        strided::Loop both = delta_loop(inputs, delta, smaller, input_deltas[smaller]);
+        both.mirror_into(mirror);
+        visit(both);
+        return;
+    }
+    for (size_t i = 0; i < inputs.size(); ++i)
+        if (input_deltas[i]) visit(delta_loop(inputs, delta, i, input_deltas[i]));
 }
 
 }  // namespace lamina

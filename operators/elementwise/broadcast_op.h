@@ -14,9 +14,8 @@ public:
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = common_shape_}}; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = !adds(), .output = false}; }
 
-    [[nodiscard]] strided::Loop forward_loop(std::span<const TensorRef> inputs, TensorRef output) const override;
-    [[nodiscard]] strided::Loop backward_loop(std::span<const TensorRef> inputs, TensorRef delta, size_t input,
-                                              TensorRef input_delta) const override;
+    [[nodiscard]] strided::Loop forward_loop(Tensors inputs, TensorRef output) const override;
+    void backward_loops(Tensors inputs, TensorRef delta, Tensors input_deltas, const Visit& visit) const override;
     [[nodiscard]] bool passes_delta(size_t input) const override;
 
 protected:
@@ -27,6 +26,8 @@ private:
 
     /// With axes of extent 1 after the batch, up to the output's rank.
     [[nodiscard]] strided::Operand aligned(TensorRef tensor) const;
+
+    [[nodiscard]] strided::Loop delta_loop(Tensors inputs, TensorRef delta, size_t input, TensorRef input_delta) const;
 
     strided::Formula formula_;
     Shape common_shape_;

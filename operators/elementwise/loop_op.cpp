@@ -8,10 +8,12 @@ void LoopOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /
 }
 
 void LoopOp::back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const {
-    const std::span<const TensorRef> inputs = get_inputs(forward, layer);
+    const Tensors inputs = get_inputs(forward, layer);
+    std::array<TensorRef, strided::max_operands> input_deltas{};
     for (size_t i = 0; i < inputs.size(); ++i)
-        if (const TensorView& input_delta = get_input_delta(backward, layer, i); !input_delta.empty())
-            strided::HostEngine().run(backward_loop(inputs, &get_output_delta(backward, layer), i, &input_delta));
+        if (const TensorView& delta = get_input_delta(backward, layer, i); !delta.empty()) input_deltas.at(i) = &delta;
+    backward_loops(inputs, &get_output_delta(backward, layer), std::span(input_deltas).first(inputs.size()),
+                   [](const strided::Loop& loop) { strided::HostEngine().run(loop); });
 }
 
 }  // namespace lamina

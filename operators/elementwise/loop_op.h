@@ -3,16 +3,22 @@
 #include <lamina/framework/operator/operator.h>
 #include <lamina/framework/tensor/strided/loop.h>
 
+#include <functional>
+
 namespace lamina {
 
-/// An operator whose result, and each of whose input deltas, is one strided loop. It needs no kernels of its own.
+/// An operator whose passes are strided loops. It needs no kernels of its own.
 class LoopOp : public Operator {
 public:
-    [[nodiscard]] virtual strided::Loop forward_loop(std::span<const TensorRef> inputs, TensorRef output) const = 0;
-    [[nodiscard]] virtual strided::Loop backward_loop(std::span<const TensorRef> inputs, TensorRef delta, size_t input,
-                                                      TensorRef input_delta) const = 0;
+    using Tensors = std::span<const TensorRef>;
+    using Visit = std::function<void(const strided::Loop&)>;
 
-    /// Whether that loop would merely copy the delta.
+    [[nodiscard]] virtual strided::Loop forward_loop(Tensors inputs, TensorRef output) const = 0;
+
+    /// Visits the loops that write `input_deltas`, of which those that are not wanted are null.
+    virtual void backward_loops(Tensors inputs, TensorRef delta, Tensors input_deltas, const Visit& visit) const = 0;
+
+    /// Whether a loop would merely copy the delta to that input.
     [[nodiscard]] virtual bool passes_delta(size_t /*input*/) const { return false; }
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const final;

@@ -52,8 +52,7 @@ void CrossEntropyOp::forward_propagate(ForwardPropagation& forward, size_t layer
                     terms[i] = hits[i] = weights[i] = 0;
                     continue;
                 }
-                Index predicted = 0;
-                const T largest = logits.row(i).maxCoeff(&predicted);
+                const T largest = logits.row(i).maxCoeff();
                 const T log_total = std::log((logits.row(i).array() - largest).exp().sum());
                 const auto surprise = [&](Index label) { return log_total + (largest - logits(i, label)); };
 
@@ -61,7 +60,8 @@ void CrossEntropyOp::forward_propagate(ForwardPropagation& forward, size_t layer
                 for (Index k = 0; k < std::ssize(smoothed_); ++k) term += smoothed_[k] * surprise(k);
                 terms[i] = static_cast<T>(term);
                 if (!weights.empty()) weights[i] = static_cast<T>(weight_of(labels[i]));
-                hits[i] = predicted == labels[i] ? 1 : 0;
+                const auto before_label = logits.row(i).head(labels[i]).array();
+                hits[i] = logits(i, labels[i]) == largest && (before_label != largest).all() ? 1 : 0;
             }
         });
     });
@@ -71,23 +71,32 @@ void CrossEntropyOp::back_propagate(ForwardPropagation& forward, BackPropagation
     const TensorView& input_delta = get_input_delta(backward, layer);
     if (input_delta.empty()) return;
 
-    softmax(get_input(forward, layer), input_delta);
     const std::span labels = get_input(forward, layer, 1).values<std::int32_t>();
     const double all_smoothed = std::reduce(smoothed_.begin(), smoothed_.end());
     with_scalar_of(input_delta, [&]<class T>(T) {
         MatrixMap<T> dx = as_matrix<T>(input_delta);
         const std::span deltas = get_output_delta(backward, layer).values<T>();
-        parallel_for(dx.rows(), dx.cols(), [&](Index begin, Index end) {
-            for (Index i = begin; i < end; ++i) {
-                if (labels[i] == padding_id) {
-                    dx.row(i).setZero();
-                    continue;
+        const auto rows_of = [&](const TensorView& tensor, Index begin, Index end) {
+            return tensor.reshaped({dx.rows(), dx.cols()}).slice(begin, end - begin);
+        };
+        const TensorView& logits = get_input(forward, layer);
+        const Index rows_in_cache = divide_up(2048, dx.cols());
+        parallel_for(divide_up(dx.rows(), rows_in_cache), 4 * rows_in_cache * dx.cols(), [&](Index first, Index last) {
+            for (Index band = first; band < last; ++band) {
+                const Index begin = band * rows_in_cache;
+                const Index end = std::min(begin + rows_in_cache, dx.rows());
+                softmax(rows_of(logits, begin, end), rows_of(input_delta, begin, end));
+                for (Index i = begin; i < end; ++i) {
+                    if (labels[i] == padding_id) {
+                        dx.row(i).setZero();
+                        continue;
+                    }
+                    const double on_label = (1 - smoothing_) * weight_of(labels[i]);
+                    dx.row(i) *= static_cast<T>((on_label + all_smoothed) * deltas[i]);
+                    dx(i, labels[i]) -= static_cast<T>(on_label * deltas[i]);
+                    for (Index k = 0; k < std::ssize(smoothed_); ++k)
+                        dx(i, k) -= static_cast<T>(smoothed_[k] * deltas[i]);
                 }
-                const double on_label = (1 - smoothing_) * weight_of(labels[i]);
-                dx.row(i) *= static_cast<T>(on_label + all_smoothed);
-                dx(i, labels[i]) -= static_cast<T>(on_label);
-                for (Index k = 0; k < std::ssize(smoothed_); ++k) dx(i, k) -= static_cast<T>(smoothed_[k]);
-                dx.row(i) *= deltas[i];
             }
         });
     });

@@ -2,7 +2,9 @@
 #include <lamina/framework/tensor/eigen.h>
 #include <lamina/operators/pooling/pool_base.h>
 
+#include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace lamina {
 namespace {
@@ -34,6 +36,12 @@ public:
     [[nodiscard]] Index pooled() const { return (first_pooled_ + cell_.column) * channels_; }
     [[nodiscard]] int first_tap() const { return geometry_.tap_number({planes_.begin, rows_.begin, columns_.begin}); }
     [[nodiscard]] int divisor(bool count_padding) const { return geometry_.divisor(cell_, count_padding); }
+
+    /// Where the last row of the image that this row of patches touches ends.
+    [[nodiscard]] Index end_of_rows() const {
+        return (top_row_ + Index{planes_.end - 1} * geometry_.rows.input + rows_.end) * geometry_.columns.input *
+               channels_;
+    }
 
     /// Calls `visit(tap, offset in the image)` in row-major order.
     template <class Visit>
@@ -73,11 +81,15 @@ template <class Visit>
     }
 }
 
-/// Calls `visit.operator()<width>(first channel)` on blocks that are as wide as vector registers allow.
-template <class T, int width = Eigen::internal::packet_traits<T>::size, class Visit>
+/// Calls `visit.operator()<width, count>(first channel)` on blocks of `count` vectors, as wide as registers allow.
+template <class T, int width = Eigen::internal::packet_traits<T>::size, int count = 4, class Visit>
 void for_each_block(Index channels, const Visit& visit, Index first = 0) {
-    for (; first + width <= channels; first += width) visit.template operator()<width>(first);
-    if constexpr (width > 1) for_each_block<T, (width > 4 ? 4 : 1)>(channels, visit, first);
+    constexpr Index size = Index{width} * count;
+    for (; first + size <= channels; first += size) visit.template operator()<width, count>(first);
+    if constexpr (count > 1)
+        for_each_block<T, width, 1>(channels, visit, first);
+    else if constexpr (width > 1)
+        for_each_block<T, (width > 4 ? 4 : 1), 1>(channels, visit, first);
 }
 
 template <class T, int width>
@@ -88,23 +100,47 @@ Eigen::Map<Block<T, width>> block_at(T* values) {
     return Eigen::Map<Block<T, width>>(values);
 }
 
+// Wide pixels lie too far apart for the prefetcher to follow one block through them, so they are taken whole.
+constexpr Index wide_pixel = 256;
+
 template <class T>
 void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     const auto divisor = static_cast<T>(patch.divisor(count_padding));
-    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
-        Block<T, width> total = Block<T, width>::Zero();
-        patch.for_each_tap([&](int, Index cell) { total += block_at<width>(image + cell + channel); });
-        block_at<width>(pooled + patch.pooled() + channel) = total / divisor;
+    if (const Index channels = patch.channels(); channels >= wide_pixel) {
+        ArrayMap<T> total(pooled + patch.pooled(), channels);
+        total.setZero();
+        patch.for_each_tap([&](int, Index cell) { total += ArrayMap<T>(image + cell, channels); });
+        total /= divisor;
+        return;
+    }
+    for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
+        constexpr int size = width * count;
+        Block<T, size> total = Block<T, size>::Zero();
+        patch.for_each_tap([&](int, Index cell) { total += block_at<size>(image + cell + channel); });
+        block_at<size>(pooled + patch.pooled() + channel) = total / divisor;
     });
 }
 
 template <class T>
 void spread_average(const Patch& patch, T* image, T* pooled, bool count_padding) {
-    const auto divisor = static_cast<T>(patch.divisor(count_padding));
-    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
-        const Block<T, width> share = block_at<width>(pooled + patch.pooled() + channel) / divisor;
-        patch.for_each_tap([&](int, Index cell) { block_at<width>(image + cell + channel) += share; });
+    const T part = 1 / static_cast<T>(patch.divisor(count_padding));
+    if (const Index channels = patch.channels(); channels >= wide_pixel) {
+        const ArrayMap<T> value(pooled + patch.pooled(), channels);
+        patch.for_each_tap([&](int, Index cell) { ArrayMap<T>(image + cell, channels) += value * part; });
+        return;
+    }
+    for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
+        constexpr int size = width * count;
+        const Block<T, size> share = block_at<size>(pooled + patch.pooled() + channel) * part;
+        patch.for_each_tap([&](int, Index cell) { block_at<size>(image + cell + channel) += share; });
     });
+}
+
+/// Calls `action(i)` for each vector of a block, unrolled, so that arrays of them stay in registers.
+template <int count, class Action>
+void for_each_vector(const Action& action) {
+#pragma GCC unroll 4
+    for (Index i = 0; i < count; ++i) action(i);
 }
 
 // Eigen does not vectorise its select, so maxima use the compiler's own vectors.
@@ -119,45 +155,66 @@ struct Lanes {
 template <class T, int width>
 using Taps = Lanes<std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>, width>::Values;
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): as a template's argument, a vector would lose its attributes.
 template <PoolNan nan, class T, class Winner>
 void maximum(const Patch& patch, T* image, T* pooled, Winner* winners) {
-    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
+    for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
         using L = Lanes<T, width>;
         using W = Lanes<Winner, width>;
-        auto best = typename L::Values{} - std::numeric_limits<T>::infinity();
-        auto winner = Taps<T, width>{} + patch.first_tap();
-        patch.for_each_tap([&](int tap, Index cell) {
-            const typename L::Values value = L::at(image + cell + channel);
-            auto wins = value > best;
-            if constexpr (nan == PoolNan::Propagate) wins |= value != value;  // NOLINT(misc-redundant-expression)
-            best = wins ? value : best;
-            winner = wins ? Taps<T, width>{} + tap : winner;
+        typename L::Values best[count];
+        Taps<T, width> winner[count];
+        for_each_vector<count>([&](Index i) {
+            best[i] = typename L::Values{} - std::numeric_limits<T>::infinity();
+            winner[i] = Taps<T, width>{} + patch.first_tap();
         });
-        L::at(pooled + patch.pooled() + channel) = best;
-        W::at(winners + patch.pooled() + channel) = __builtin_convertvector(winner, typename W::Values);
+        patch.for_each_tap([&](int tap, Index cell) {
+            for_each_vector<count>([&](Index i) {
+                const typename L::Values value = L::at(image + cell + channel + i * width);
+                auto wins = value > best[i];
+                if constexpr (nan == PoolNan::Propagate) wins |= value != value;  // NOLINT(misc-redundant-expression)
+                best[i] = wins ? value : best[i];
+                winner[i] = wins ? Taps<T, width>{} + tap : winner[i];
+            });
+        });
+        for_each_vector<count>([&](Index i) {
+            const Index place = patch.pooled() + channel + i * width;
+            L::at(pooled + place) = best[i];
+            W::at(winners + place) = __builtin_convertvector(winner[i], typename W::Values);
+        });
     });
 }
 
 /// The ways in which a pooled value and the cell that won it meet.
 enum class Route : std::uint8_t { Take, Add, Put };
 
+template <Route route, class L, class Mask, class T>
+void meet(Mask won, typename L::Values& value, T* cell) {
+    if constexpr (route == Route::Take) value = won ? L::at(cell) : value;
+    if constexpr (route == Route::Add) L::at(cell) += won ? value : typename L::Values{};
+    if constexpr (route == Route::Put) L::at(cell) = won ? value : L::at(cell);
+}
+
 template <Route route, class T, class Winner>
 void follow_winners(const Patch& patch, T* image, T* pooled, Winner* winners) {
-    for_each_block<T>(patch.channels(), [&]<int width>(Index channel) {
+    for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
         using L = Lanes<T, width>;
         constexpr typename L::Values zero{};
         const Index place = patch.pooled() + channel;
-        const auto winner = __builtin_convertvector(Lanes<Winner, width>::at(winners + place), Taps<T, width>);
-        typename L::Values value = route == Route::Take ? zero : L::at(pooled + place);
-        patch.for_each_tap([&](int tap, Index offset) {
-            T* cell = image + offset + channel;
-            if constexpr (route == Route::Take) value = winner == tap ? L::at(cell) : value;
-            if constexpr (route == Route::Add) L::at(cell) += winner == tap ? value : zero;
-            if constexpr (route == Route::Put) L::at(cell) = winner == tap ? value : L::at(cell);
+        Taps<T, width> winner[count];
+        typename L::Values value[count];
+        for_each_vector<count>([&](Index i) {
+            winner[i] = __builtin_convertvector(Lanes<Winner, width>::at(winners + place + i * width), Taps<T, width>);
+            value[i] = route == Route::Take ? zero : L::at(pooled + place + i * width);
         });
-        if constexpr (route == Route::Take) L::at(pooled + place) = value;
+        patch.for_each_tap([&](int tap, Index offset) {
+            for_each_vector<count>(
+                [&](Index i) { meet<route, L>(winner[i] == tap, value[i], image + offset + channel + i * width); });
+        });
+        if constexpr (route == Route::Take)
+            for_each_vector<count>([&](Index i) { L::at(pooled + place + i * width) = value[i]; });
     });
 }
+// NOLINTEND(modernize-avoid-c-arrays)
 
 template <class Action>
 void with_winners(const TensorView& winners, const Action& action) {
@@ -202,13 +259,19 @@ void PoolBase::spread(const TensorView& image, const TensorView& pooled, TensorR
         T* x = image.values<T>().data();
         T* y = pooled.values<T>().data();
 
-        // Windows overlap, so each sample belongs to one thread.
+        // Windows overlap, so each sample belongs to one thread. It clears rows as it comes to them, to find them in
+        // its cache.
         const auto run = [&](const auto& unpool) {
             parallel_for(image.shape[0], sample_size, [&](Index begin, Index end) {
-                for (Index sample = begin; sample < end; ++sample) {
-                    ArrayMap<T>(x + sample * sample_size, sample_size).setZero();
-                    for_each_patch(geometry_, image.columns(), sample * rows, (sample + 1) * rows, unpool);
+                Index cleared = begin * sample_size;
+                const auto clear_to = [&](Index offset) {
+                    if (offset > cleared) std::fill(x + std::exchange(cleared, offset), x + offset, T{});
+                };
+                for (Index row = begin * rows; row < end * rows; ++row) {
+                    clear_to(Patch(geometry_, image.columns(), row).end_of_rows());
+                    for_each_patch(geometry_, image.columns(), row, row + 1, unpool);
                 }
+                clear_to(end * sample_size);
             });
         };
 

@@ -1,10 +1,13 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/core/registry.h>
+#include <lamina/framework/tensor/arithmetic.h>
+#include <lamina/framework/tensor/convert.h>
 #include <lamina/operators/rearrangement/batches.h>
 #include <lamina/operators/rearrangement/byte_swap.h>
 
 #include <algorithm>
+#include <array>
 
 namespace lamina {
 namespace {
@@ -50,7 +53,8 @@ void run(const ByteSwap& swap, Device device) {
         Registry<ByteSwapKernel>::instance().at(to_string(device), "device").run(swap);
 }
 
-void require_equal_planes(const std::vector<Planes>& images) {
+/// Throws unless the planes are alike.
+Shape shape_of_batch(const std::vector<Planes>& images) {
     if (images.empty() || images.front().empty()) fail("a planar batch needs at least one image with one plane");
     const TensorView& first = images.front().front();
     if (first.type != DataType::U8 || first.shape.rank() != 2 || first.empty())
@@ -62,6 +66,33 @@ void require_equal_planes(const std::vector<Planes>& images) {
             if (!are_alike(plane, first))
                 fail("image {} has a plane of {}, but the first is {}", i, describe(plane), describe(first));
     }
+    return first.shape.batched(std::ssize(images.front())).batched(std::ssize(images));
+}
+
+/// Bytes shaped like a batch, in memory that the calling thread keeps.
+TensorView staging(const Shape& shape, Device device) {
+    thread_local std::array<Tensor, 2> kept;
+    Tensor& memory = kept.at(device == Device::Cpu ? 0 : 1);
+    if (memory.size() < shape.size())
+        memory = device == Device::Cpu ? Tensor::pinned({shape.size()}, DataType::U8)
+                                       : Tensor::uninitialized({shape.size()}, DataType::U8, device);
+    return {memory.data, shape, DataType::U8, device, Layout::ChannelsFirst};
+}
+
+/// Puts the planes in a batch on their own device. On the GPU it must hold bytes.
+void pack(const std::vector<Planes>& images, const TensorView& batch) {
+    const Index channels = batch.shape[1];
+    const Index size = images.front().front().size();
+    const TensorView rows = batch.reshaped({batch.shape[0] * channels, size});
+    const auto plane = [&](Index i) -> const TensorView& { return images[i / channels][i % channels]; };
+    if (batch.device != Device::Cpu) {
+        for (Index i = 0; i < rows.shape[0]; ++i) queue_copy(plane(i), rows.slice(i, 1));
+        return;
+    }
+    const Converter convert = converter(DataType::U8, batch.type);
+    parallel_for(rows.shape[0], size / 4, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; ++i) convert(plane(i).data, rows.slice(i, 1).data, size, 1);
+    });
 }
 
 }  // namespace
@@ -89,18 +120,28 @@ void swap_halves(const TensorView& a, Half of_a, const TensorView& b, Half of_b)
 }
 
 Tensor planar_batch(const std::vector<Planes>& images, DataType type, Device device) {
-    require_equal_planes(images);
-    const TensorView& first = images.front().front();
+    Tensor batch = Tensor::uninitialized(shape_of_batch(images), type, device, Layout::ChannelsFirst);
+    planar_batch_to(batch, images);
+    return batch;
+}
 
-    // Packed as bytes beside the planes, so that at most one transfer follows.
-    Tensor packed = Tensor::uninitialized(first.shape.batched(std::ssize(images.front())).batched(std::ssize(images)),
-                                          DataType::U8, first.device, Layout::ChannelsFirst);
-    for (Index i = 0; i < packed.shape[0]; ++i) {
-        const TensorView image = packed.slice(i, 1).reshaped(packed.shape.without_first());
-        for (Index channel = 0; channel < image.shape[0]; ++channel)
-            queue_copy(images[i][channel], image.slice(channel, 1));
+void planar_batch_to(const TensorView& batch, const std::vector<Planes>& images) {
+    const Shape shape = shape_of_batch(images);
+    if (batch.shape != shape || batch.layout != Layout::ChannelsFirst)
+        fail("these planes make a channels-first batch shaped {}, not a {} one shaped {}", to_string(shape),
+             to_string(batch.layout), to_string(batch.shape));
+
+    const Device source = images.front().front().device;
+    if (source == batch.device && (source == Device::Cpu || batch.type == DataType::U8)) {
+        pack(images, batch);
+        return;
     }
-    return type == packed.type && device == packed.device ? packed : Tensor::copy_of(packed, type, device);
+    // They cross between devices as bytes, in one transfer.
+    const TensorView packed = staging(shape, source);
+    const TensorView arrived = staging(shape, batch.device);
+    pack(images, packed);
+    if (source != batch.device) copy(packed, arrived);
+    add_to(batch, arrived);
 }
 
 }  // namespace lamina

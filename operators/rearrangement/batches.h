@@ -24,4 +24,7 @@ using Planes = std::vector<TensorView>;
 /// Packs images into a new channels-first tensor, converted to `type` but not scaled.
 Tensor planar_batch(const std::vector<Planes>& images, DataType type = DataType::U8, Device device = Device::Cpu);
 
+/// The same into `batch`, which is channels-first and shaped [images, planes, height, width].
+void planar_batch_to(const TensorView& batch, const std::vector<Planes>& images);
+
 }  // namespace lamina

@@ -2,6 +2,8 @@
 
 // Which pixels resizing, tiling and slicing read, and which read them. The GPU compiles this file too.
 
+#include <lamina/operators/window/interval_axis.h>
+
 namespace lamina {
 
 /// `count` positions along an axis, `step` apart.
@@ -38,17 +40,17 @@ struct AxisMap {
     /// The outputs that read input `i`.
     [[nodiscard]] constexpr Taps readers(int i) const {
         if (tiles > 1) {
-            const Taps covering = multiples_within(stride, i + 1 - size, i + 1, tiles);
-            return {i + covering.first * (size - stride), covering.count, size - stride};
+            const Interval covering = steps_within(0, stride, i + 1 - size, i + 1, tiles);
+            return {i + covering.begin * (size - stride), covering.size(), size - stride};
         }
-        const int end = (i + 1) * denominator - origin;
-        return multiples_within(step, end - reach(), end, size);
+        const int end = (i + 1) * denominator;
+        const Interval outputs = steps_within(origin, step, end - reach(), end, size);
+        return {outputs.begin, outputs.size()};
     }
 
     [[nodiscard]] constexpr int most_sources() const { return interpolates ? 2 : 1; }
     [[nodiscard]] constexpr int most_readers() const {
-        return tiles > 1 ? multiples_within(stride, 0, size, tiles).count
-                         : multiples_within(step, 0, reach(), size).count;
+        return (tiles > 1 ? steps_within(0, stride, 0, size, tiles) : steps_within(0, step, 0, reach(), size)).size();
     }
 
     /// The share of input `i` in output `o`, which reads it.
@@ -64,22 +66,11 @@ private:
     /// Times the denominator. Interpolation holds the values at the edges.
     [[nodiscard]] constexpr int place(int o) const {
         const int exact = origin + (tiles > 1 ? o / size * stride + o % size : o * step);
-        return interpolates ? clamp(exact, 0, (input - 1) * denominator) : exact;
+        return interpolates ? at_most(at_least(exact, 0), (input - 1) * denominator) : exact;
     }
 
     /// How many places read one input.
     [[nodiscard]] constexpr int reach() const { return interpolates ? 2 * denominator - 1 : denominator; }
-
-    static constexpr int clamp(int value, int low, int high) {
-        if (value < low) return low;
-        return value > high ? high : value;
-    }
-
-    /// The k in [0, count) with low <= k * factor < high.
-    static constexpr Taps multiples_within(int factor, int low, int high, int count) {
-        const int first = (clamp(low, 0, count * factor) + factor - 1) / factor;
-        return {first, (clamp(high, 0, count * factor) + factor - 1) / factor - first};
-    }
 };
 
 /// A linear map from channels-last images to their tiles, which follow one another like samples; or its transpose.

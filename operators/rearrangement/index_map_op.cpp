@@ -1,5 +1,7 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/host_vector.h>
 #include <lamina/framework/core/parallel.h>
+#include <lamina/framework/tensor/eigen.h>
 #include <lamina/operators/rearrangement/index_map_op.h>
 
 #include <algorithm>
@@ -7,10 +9,19 @@
 namespace lamina {
 namespace {
 
-template <class T>
-void add_scaled(const T* source, T weight, Index count, T* total) {
-#pragma omp simd
-    for (Index i = 0; i < count; ++i) total[i] += weight * source[i];
+/// Adds the weighted taps to a pixel, or if it is `fresh` writes their sum, in blocks that stay in registers.
+template <int width = 32, class T, class Tap>
+void add_taps(const T* source, std::span<const Tap> taps, double factor, bool fresh, Index channels, T* pixel,
+              Index first = 0) {
+    using Block = Eigen::Array<T, width, 1>;
+    for (; first + width <= channels; first += width) {
+        Block total = Block::Zero();
+        if (!fresh) total = Block::Map(pixel + first);
+        for (const auto [offset, weight] : taps)
+            total += static_cast<T>(factor * weight) * Block::Map(source + offset + first);
+        Block::Map(pixel + first) = total;
+    }
+    if constexpr (width > 1) add_taps<(width > 4 ? 4 : 1)>(source, taps, factor, fresh, channels, pixel, first);
 }
 
 }  // namespace
@@ -36,7 +47,7 @@ IndexMapOp::Table::Table(const IndexMap& listed) : map(listed), first_taps{0} {
 }
 
 template <class T>
-void IndexMapOp::Table::gather_line(const T* image, int line, T* result) const {
+[[gnu::flatten]] void IndexMapOp::Table::gather_line(const T* image, int line, T* result, bool streams) const {
     const auto [row, first_column] = map.start_of(line);
     const Taps rows = map.taps(map.rows, row);
     const Index channels = map.channels;
@@ -44,7 +55,7 @@ void IndexMapOp::Table::gather_line(const T* image, int line, T* result) const {
     const size_t* const firsts = &first_taps[first_column];
 
     const bool copies = map.only_copies() && rows.count == 1;
-    if (!copies) std::fill_n(result, length * channels, 0);
+    if (rows.count == 0) std::fill_n(result, length * channels, 0);
     for (int k = 0; k < rows.count; ++k) {
         const T* const source = image + map.row_offset(rows[k]) * channels;
         const auto row_weight = map.weight<double>(map.rows, row, rows[k]);
@@ -52,12 +63,11 @@ void IndexMapOp::Table::gather_line(const T* image, int line, T* result) const {
             T* const pixel = result + column * channels;
             const std::span read(taps.data() + firsts[column], taps.data() + firsts[column + 1]);
             if (!copies)
-                for (const auto [offset, weight] : read)
-                    add_scaled(source + offset, static_cast<T>(row_weight * weight), channels, pixel);
+                add_taps(source, read, row_weight, k == 0, channels, pixel);
             else if (read.empty())
                 std::fill_n(pixel, channels, 0);
             else
-                std::copy_n(source + read.front().offset, channels, pixel);
+                copy_run(pixel, source + read.front().offset, channels * Index{sizeof(T)}, streams);
         }
     }
 }
@@ -66,6 +76,7 @@ void IndexMapOp::Table::apply(const TensorView& source, const TensorView& result
     const Index line_size = Index{map.line_length()} * map.channels;
     const Index lines = map.result_pixels() / map.line_length();
     const Index image_size = Index{map.source_pixels()} * map.channels;
+    const bool streams = outgrows_caches(source.bytes() + result.bytes());
     with_scalar_of(source, [&]<class T>(T) {
         const T* const images = source.values<T>().data();
         T* const results = result.values<T>().data();
@@ -73,7 +84,8 @@ void IndexMapOp::Table::apply(const TensorView& source, const TensorView& result
                      [&](Index begin, Index end) {
                          for (Index line = begin; line < end; ++line)
                              gather_line(images + line / lines * image_size, static_cast<int>(line % lines),
-                                         results + line * line_size);
+                                         results + line * line_size, streams);
+                         if (streams) finish_streaming();
                      });
     });
 }

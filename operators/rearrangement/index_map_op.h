@@ -38,7 +38,7 @@ private:
         void apply(const TensorView& source, const TensorView& result) const;
 
         template <class T>
-        void gather_line(const T* image, int line, T* result) const;
+        void gather_line(const T* image, int line, T* result, bool streams) const;
 
         IndexMap map;
         std::vector<Tap> taps;

@@ -18,13 +18,12 @@ void TransposeOp::configure() {
     }
 }
 
-strided::Loop TransposeOp::forward_loop(std::span<const TensorRef> inputs, TensorRef output) const {
+strided::Loop TransposeOp::forward_loop(Tensors inputs, TensorRef output) const {
     return {Formula::Copy, output, {Operand(inputs.front()).permuted(order_)}};
 }
 
-strided::Loop TransposeOp::backward_loop(std::span<const TensorRef> /*inputs*/, TensorRef delta, size_t /*input*/,
-                                         TensorRef input_delta) const {
-    return {Formula::Copy, input_delta, {Operand(delta).permuted(inverse_)}};
+void TransposeOp::backward_loops(Tensors /*inputs*/, TensorRef delta, Tensors input_deltas, const Visit& visit) const {
+    if (input_deltas[0]) visit({Formula::Copy, input_deltas[0], {Operand(delta).permuted(inverse_)}});
 }
 
 }  // namespace lamina

@@ -13,9 +13,8 @@ public:
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = result_shape_}}; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
 
-    [[nodiscard]] strided::Loop forward_loop(std::span<const TensorRef> inputs, TensorRef output) const override;
-    [[nodiscard]] strided::Loop backward_loop(std::span<const TensorRef> inputs, TensorRef delta, size_t input,
-                                              TensorRef input_delta) const override;
+    [[nodiscard]] strided::Loop forward_loop(Tensors inputs, TensorRef output) const override;
+    void backward_loops(Tensors inputs, TensorRef delta, Tensors input_deltas, const Visit& visit) const override;
 
 protected:
     void fields(Fields& fields) override { fields.required("axes", axes_, non_negative); }

@@ -2,15 +2,9 @@
 
 // The arithmetic of a sliding window. The GPU compiles this file too.
 
+#include <lamina/operators/window/interval_axis.h>
+
 namespace lamina {
-
-/// The integers from `begin` up to, but not including, `end`.
-struct Interval {
-    int begin;
-    int end;
-
-    [[nodiscard]] constexpr int size() const { return end > begin ? end - begin : 0; }
-};
 
 /// A window along one axis. Tap j of output o reads input `start(o) + j * dilation`.
 struct WindowAxis {
@@ -74,18 +68,10 @@ struct WindowAxis {
     }
 
 private:
-    static constexpr int at_least(int value, int floor) { return value < floor ? floor : value; }
-    static constexpr int at_most(int value, int ceiling) { return value > ceiling ? ceiling : value; }
     static constexpr int gcd(int a, int b) { return b == 0 ? a : gcd(b, a % b); }
 
     // Lets a kernel that is compiled for an axis without padding drop all its tests of bounds.
     [[nodiscard]] constexpr bool is_padded() const { return before > 0 || overhang() > 0; }
-
-    // The k in [0, count) with low <= origin + k * step < high.
-    static constexpr Interval steps_within(int origin, int step, int low, int high, int count) {
-        return {(at_least(low - origin, 0) + step - 1) / step,
-                at_most((at_least(high - origin, 0) + step - 1) / step, count)};
-    }
 
     // The cells that a part touches, when `cells` are cut into equal `parts`.
     static constexpr Interval share(int part, int cells, int parts) {

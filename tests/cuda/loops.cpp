@@ -26,7 +26,9 @@ TEST_CASE("The kernels of loops compile") {
     check_loop({Formula::UniformWhole, &longs, {}});
     check_loop({Formula::Max, &halves, {&row, &longs}, {.beta = 1}});
     check_loop({Formula::Copy, &floats, {strided::Operand(&halves).permuted(std::array<size_t, 2>{1, 0})}});
-    check_loop({Formula::WinnersShare, &row, {&row, &halves, &halves}, {}, Fold::Sum});
+    strided::Loop both_deltas{Formula::WinnersShare, &row, {&row, &halves, &halves}, {}, Fold::Sum};
+    both_deltas.mirror_into(&halves);
+    check_loop(both_deltas);
     check_loop({Formula::Copy, &longs, {&halves}, {}, Fold::ArgMax});
 }
 

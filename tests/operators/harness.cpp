@@ -82,8 +82,8 @@ public:
           backward_(network_, forward_, {.loss = test.loss, .input_deltas = test.input_deltas}),
           input_deltas_(test.input_deltas ? test.graph.inputs().size() : 0) {}
 
-    /// The loss, or the outputs weighted by their deltas.
-    double objective(const Problem& problem) {
+    /// The loss, or the outputs weighted by their deltas. Differences of a long sum need the extra digits.
+    long double objective(const Problem& problem) {
         network_.set_weights(problem.weights);
         forward_.set_seed(7);
         forward_.propagate(views_of(problem.inputs), Mode::Training);
@@ -92,7 +92,7 @@ public:
             backward_.compute_loss(problem.targets);
             return backward_.metrics().loss;
         }
-        double total = 0;
+        long double total = 0;
         for (size_t i = 0; i < problem.deltas.size(); ++i) {
             const std::vector<double> output = forward_.output(i).to_vector<double>();
             total = std::inner_product(output.begin(), output.end(), problem.deltas[i].values<double>().begin(), total);
@@ -110,7 +110,7 @@ public:
                 keep(mode + " output " + std::to_string(i), forward_.output(i));
         };
 
-        const double loss = objective(problem);
+        const auto loss = static_cast<double>(objective(problem));
         if (problem.deltas.empty()) keep("loss", TensorView::of(&loss, {1}));
         backward_.propagate(views_of(problem.deltas));
         keep_outputs("training");
@@ -173,9 +173,9 @@ void check_gradient(const Case& test) {
             const size_t i = values.size() <= most_probes ? probe : probe * (values.size() - 1) / (most_probes - 1);
             const double original = values[i];
             values[i] = original + step;
-            const double above = runner.objective(problem);
+            const long double above = runner.objective(problem);
             values[i] = original - step;
-            const double below = runner.objective(problem);
+            const long double below = runner.objective(problem);
             values[i] = original;
 
             INFO(test.name << ": " << name << ", element " << i);

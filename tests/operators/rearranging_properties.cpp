@@ -213,6 +213,8 @@ TEST_CASE("Planes are packed image by image", "[device]") {
         images[1].pop_back();
         CHECK_THROWS_WITH(planar_batch(images), mentions("image 1 has 2 plane(s)"));
     }
+    const Tensor plane = Tensor::zeros({2, 2}, DataType::U8);
+    CHECK_THROWS_WITH(planar_batch_to(Tensor::zeros({1, 2, 2, 1}), {{plane}}), mentions("shaped [1, 1, 2, 2]"));
     CHECK_THROWS_WITH(planar_batch({}), mentions("at least one"));
 }
 

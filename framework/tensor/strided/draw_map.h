@@ -41,33 +41,35 @@ public:
         // In half turns. A spare bit chooses the half of the circle, and a cosine is the sine of the complement.
         const float angle = second_.uniform(position / 2) - 0.5F;
         const float complement = (0.5F - fabs(angle)) * static_cast<float>(static_cast<int>(bits & 2U) - 1);
-        const auto odd = static_cast<float>(static_cast<int>(position % 2));  // A branch would not vectorise.
-        return sqrt(-2 * logarithm(never_zero)) * sine(fma(odd, complement, (1 - odd) * angle) * pi);
+        const unsigned odd = 0U - position % 2;  // A branch would not vectorise.
+        const auto chosen = __builtin_bit_cast(float, (bits_of(complement) & odd) | (bits_of(angle) & ~odd));
+        return sqrt(squared_radius(never_zero)) * sine(chosen);
     }
 
 private:
-    // NOLINTBEGIN(modernize-use-std-numbers): device code has no standard library.
-    static constexpr float pi = 3.14159265F;
-    static constexpr float ln2 = 0.693147181F;
-    // NOLINTEND(modernize-use-std-numbers)
+    static unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 
-    // With x = m 2^e and m in [1/2, 1): e ln 2 + 2 atanh((m - 1) / (m + 1)).
-    static float logarithm(float x) {
-        const auto bits = __builtin_bit_cast(unsigned, x);
-        const auto exponent = static_cast<float>(static_cast<int>(bits >> 23U) - 126);
-        const auto mantissa = __builtin_bit_cast(float, (bits & 0x007fffffU) | 0x3f000000U);
-        const float ratio = (mantissa - 1) / (mantissa + 1);
-        float series = 0;
-        for (int power = 13; power > 0; power -= 2) series = fma(series, ratio * ratio, 2 / static_cast<float>(power));
-        return fma(series, ratio, exponent * ln2);
+    /// From the highest power down. Those below are least-squares fits at Chebyshev's nodes, good to 2e-7.
+    template <class... Floats>
+    static float polynomial(float x, float sum, Floats... coefficients) {
+        ((sum = fma(sum, x, coefficients)), ...);
+        return sum;
     }
 
-    // Taylor's series, which is enough within a right angle of zero.
+    // -2 ln x. With x = 2^e (1 + t), and 1 + t within a factor of sqrt(2) of 1, that is e (-2 ln 2) + t P(t).
+    static float squared_radius(float x) {
+        constexpr unsigned root_of_half = 0x3f3504f3U;
+        const int exponent = static_cast<int>(bits_of(x) - root_of_half) >> 23;
+        const float t = __builtin_bit_cast(float, bits_of(x) - (static_cast<unsigned>(exponent) << 23U)) - 1;
+        const float ratio = polynomial(t, 0.202681139F, -0.324683785F, 0.344940275F, -0.397971302F, 0.49940142F,
+                                       -0.666702271F, 1.00000727F, -1.99999988F);
+        return fma(ratio, t, static_cast<float>(exponent) * -1.38629436F);
+    }
+
+    // Of half turns, within a right angle of zero.
     static float sine(float x) {
-        float series = 1;
-        for (int power = 13; power > 1; power -= 2)
-            series = fma(series * (x * x), -1 / static_cast<float>(power * (power - 1)), 1.0F);
-        return series * x;
+        // NOLINTNEXTLINE(modernize-use-std-numbers): device code has no standard library.
+        return x * polynomial(x * x, 0.0776576623F, -0.598291278F, 2.55007744F, -5.1677103F, 3.14159274F);
     }
 
     RandomSequence first_;

@@ -16,24 +16,24 @@ enum class Formula : unsigned char {
     Copy,          ///< The first input, unscaled.
     Scale,         ///< a
     Abs,
-    Square,
     Sqrt,
     Not,  ///< 1 - a
     Add,
     Multiply,
     Min,
     Max,
+    FactorsShare,  ///< The third input times b.
     WinnersShare,  ///< The third input, halved if a equals b, and zero if a is less.
 };
 
 constexpr int input_count(Formula formula) {
     if (formula < Formula::Copy) return 0;
     if (formula < Formula::Add) return 1;
-    return formula < Formula::WinnersShare ? 2 : 3;
+    return formula < Formula::FactorsShare ? 2 : 3;
 }
 
 constexpr bool suits_integers(Formula formula) {
-    return formula >= Formula::Copy && formula != Formula::Sqrt && formula != Formula::WinnersShare;
+    return formula >= Formula::Copy && formula != Formula::Sqrt && input_count(formula) < 3;
 }
 
 struct Constants {
@@ -61,6 +61,12 @@ T generate(const Constants& constants, unsigned position) {
     }
 }
 
+template <class T>
+T winners_share(T a, T b, T whole) {
+    const T share = whole * (a == b ? T{0.5} : T{1});
+    return a < b ? T{0} : share;
+}
+
 template <Formula formula, class T>
 T evaluate(const Constants& constants, unsigned position, T first, T second, T third) {
     [[maybe_unused]] const T a = times(constants.alpha1.as<T>(), first);
@@ -73,8 +79,6 @@ T evaluate(const Constants& constants, unsigned position, T first, T second, T t
         return a;
     else if constexpr (formula == Formula::Abs)
         return a > 0 ? a : minus(T{0}, a);
-    else if constexpr (formula == Formula::Square)
-        return times(a, a);
     else if constexpr (formula == Formula::Sqrt)
         return sqrt(a);
     else if constexpr (formula == Formula::Not)
@@ -87,8 +91,10 @@ T evaluate(const Constants& constants, unsigned position, T first, T second, T t
         return smaller(a, b, constants.propagates_nan);
     else if constexpr (formula == Formula::Max)
         return larger(a, b, constants.propagates_nan);
+    else if constexpr (formula == Formula::FactorsShare)
+        return third * b;
     else
-        return a < b ? T{0} : third * (a == b ? T{0.5} : T{1});  // NOLINT(*-nested-conditional-operator)
+        return winners_share(a, b, third);
 }
 
 template <class T>

@@ -6,16 +6,19 @@
 
 namespace lamina::strided {
 
-enum class Fold : unsigned char { None, Sum, Mean, RootOfSum, Product, Min, Max, ArgMax };
+/// `Norm` is the root of the sum of squares.
+enum class Fold : unsigned char { None, Sum, Mean, Norm, Product, Min, Max, ArgMax };
 
-constexpr bool suits_integers(Fold fold) { return fold != Fold::Mean && fold != Fold::RootOfSum; }
+constexpr bool suits_integers(Fold fold) { return fold != Fold::Mean && fold != Fold::Norm; }
 
 /// Some elements, folded. Partials may be merged in any order.
 template <Fold fold, class T>
 struct Partial {
     T value;
 
-    static constexpr Partial of(T element, long long /*position*/) { return {element}; }
+    static constexpr Partial of(T element, long long /*position*/) {
+        return {fold == Fold::Norm ? times(element, element) : element};
+    }
 
     static constexpr Partial empty() {
         if constexpr (fold == Fold::Min)
@@ -41,7 +44,7 @@ struct Partial {
     [[nodiscard]] T result(const Constants& constants, long long count) const {
         T folded = value;
         if constexpr (fold == Fold::Mean) folded /= static_cast<T>(count);
-        if constexpr (fold == Fold::RootOfSum) folded = sqrt(folded);
+        if constexpr (fold == Fold::Norm) folded = sqrt(folded);
         return times(constants.alpha.as<T>(), folded);
     }
 };

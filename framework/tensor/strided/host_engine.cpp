@@ -11,13 +11,14 @@ namespace {
 Index cost_of(const Tiling& tiling) { return divide_up(tiling.area(), 2); }
 
 void move_on_host(const Loop& loop) {
-    // With no buffer to fit, tiles may be larger. Those of a transposition are square, to use each cache line fully.
-    constexpr Index most_elements = 4 * tile_size;
+    // The tiles of a transposition are square, to use each cache line fully.
     constexpr Index side = 64;
 
     Nest nest = loop.kept();
+    Index most_elements = long_tile_size;
     Index most_columns = most_elements;
     if (const size_t crossing = loop.crossing_axis(); crossing < nest.rank()) {
+        most_elements = side * side;
         const Axis rows = nest.remove(crossing);
         const Axis columns = nest.take_innermost();
         nest.append(rows);
@@ -25,20 +26,32 @@ void move_on_host(const Loop& loop) {
         most_columns = most_elements / std::min(rows.extent, side);
     }
     const Tiling tiling(nest, most_columns, most_elements);
+    const bool is_streamed = streams(loop);
     parallel_for(tiling.count(), cost_of(tiling), [&](Index begin, Index end) {
-        for (Index i = begin; i < end; ++i) move_tile(loop, tiling.at(i));
+        for (Index i = begin; i < end; ++i) move_tile(loop, tiling.at(i), is_streamed);
+        if (is_streamed) finish_streaming();
     });
 }
 
+bool needs_buffers(const Loop& loop) {
+    const DataType type = TileFormula::result_type(loop);
+    for (size_t i = 0; i < loop.tensors().size(); ++i)
+        if (loop.type(i) != type || loop.kept().innermost().strides[i] != 1) return true;
+    return loop.kept().rank() != 1 || streams(loop);
+}
+
 void map_on_host(const Loop& loop) {
-    const Tiling tiling(loop.kept(), tile_size, tile_size);
+    const Index size = needs_buffers(loop) ? tile_size : long_tile_size;
+    const Tiling tiling(loop.kept(), size, size);
     parallel_for(tiling.count(), cost_of(tiling), [&](Index begin, Index end) {
         TileFormula formula(loop);
-        TileOutput output(loop, loop.arithmetic_type());
+        TilePort output(loop, 0, TileFormula::result_type(loop));
         for (Index i = begin; i < end; ++i) {
             const Tile tile = tiling.at(i);
-            output.write(tile, formula.evaluate(tile, output.room_for(tile)));
+            output.write(tile,
+                         formula.evaluate(tile, output.room_for(tile), loop.blends() ? output.read(tile) : nullptr));
         }
+        if (streams(loop)) finish_streaming();
     });
 }
 

@@ -9,45 +9,81 @@ namespace lamina::strided {
 namespace {
 
 /// So many partials advance side by side, which vectorises and keeps the rounding errors of sums small.
-constexpr Index run_lanes = 16;
+constexpr int run_lanes = 16;
 constexpr Index least_column_lanes = 64;
 
-/// Folds neighbouring values, the first of which is at `position`.
 template <Fold fold, class T>
-Partial<fold, T> fold_run(const T* values, int count, Index position, bool propagates_nan) {
-    using P = Partial<fold, T>;
-    if constexpr (fold == Fold::ArgMax) {
-        // Two passes that vectorise beat one that carries positions along.
-        const T best = fold_run<Fold::Max>(values, count, position, propagates_nan).value;
-        int first = count;
-        const bool seeks_nan = is_nan(best);
-        for (int i = 0; i < count; ++i) {
-            const bool is_best = seeks_nan ? is_nan(values[i]) : values[i] == best;
-            first = std::min(first, i + (is_best ? 0 : count));
-        }
-        return first < count ? P::of(best, position + first) : P::empty();
-    } else {
-        std::array<P, run_lanes> lanes;
-        lanes.fill(P::empty());
-        int i = 0;
-        for (; i + run_lanes <= count; i += run_lanes) {
+T merged(T a, T b, bool propagates_nan) {
+    Partial<fold, T> pair{a};
+    pair.merge({b}, propagates_nan);
+    return pair.value;
+}
+
+/// Sets each of `count` results to `value(i)`.
+template <class T, class Value>
+void set_each(T* results, int count, const Value& value) {
 #pragma omp simd
-            for (int k = 0; k < run_lanes; ++k) lanes[k].merge(P::of(values[i + k], 0), propagates_nan);
-        }
+    for (int i = 0; i < count; ++i) results[i] = value(i);
+}
+
+/// Folds a run into `run_lanes` values.
+template <Fold fold, class T>
+void fold_lanes(const T* values, int count, bool propagates_nan, T* lanes) {
+    const auto element = [&](Index i) { return Partial<fold, T>::of(values[i], 0).value; };
+    const auto take = [&](T* into, Index first, int width) {
+        set_each(into, width, [&](int k) { return merged<fold>(into[k], element(first + k), propagates_nan); });
+    };
+
+    int i = run_lanes;
+    // In a long run, each merge would otherwise wait for the one before it.
+    if (constexpr int many = 4 * run_lanes; count >= 4 * many) {
+        std::array<T, many> more;
+        set_each(more.data(), many, element);
+        for (i = many; i + many <= count; i += many) {
 #pragma GCC unroll 4
-        for (int half = run_lanes / 2; half > 0; half /= 2) {
-#pragma omp simd
-            for (int k = 0; k < half; ++k) lanes[k].merge(lanes[k + half], propagates_nan);
+            for (int first = 0; first < many; first += run_lanes) take(&more[first], i + first, run_lanes);
         }
-        for (; i < count; ++i) lanes[0].merge(P::of(values[i], 0), propagates_nan);
-        return lanes[0];
+        const auto pair = [&](int k) { return merged<fold>(more[k], more[k + run_lanes], propagates_nan); };
+        set_each(lanes, run_lanes,
+                 [&](int k) { return merged<fold>(pair(k), pair(k + 2 * run_lanes), propagates_nan); });
+    } else if (count >= run_lanes) {
+        set_each(lanes, run_lanes, element);
+    } else {
+        std::fill_n(lanes, run_lanes, Partial<fold, T>::empty().value);
+        i = 0;
     }
+    for (; i + run_lanes <= count; i += run_lanes) take(lanes, i, run_lanes);
+    if (i < count) take(lanes, i, count - i);
+}
+
+/// Folds each of `count` neighbouring runs, and leaves their values at the start of `lanes`.
+template <Fold fold, class T>
+void fold_runs(const T* values, int length, int count, bool propagates_nan, T* lanes) {
+    for (Index i = 0; i < count; ++i)
+        fold_lanes<fold>(values + i * length, length, propagates_nan, lanes + i * run_lanes);
+
+    // Halving all the runs' lanes together keeps the vectors full.
+    for (int left = count * run_lanes / 2; left >= count; left /= 2)
+        set_each(lanes, left, [&](Index i) { return merged<fold>(lanes[2 * i], lanes[2 * i + 1], propagates_nan); });
+}
+
+/// Where a run, which starts at `position`, first has its maximum.
+template <class T>
+Partial<Fold::ArgMax, T> find_first(const T* values, int count, T best, Index position) {
+    using P = Partial<Fold::ArgMax, T>;
+    int first = count;
+    const bool seeks_nan = is_nan(best);
+    for (int i = 0; i < count; ++i) {
+        const bool is_best = seeks_nan ? is_nan(values[i]) : values[i] == best;
+        first = std::min(first, i + (is_best ? 0 : count));
+    }
+    return first < count ? P::of(best, position + first) : P::empty();
 }
 
 /// Whether each output's elements are best taken as a run, rather than many outputs side by side.
 bool folds_runs(const Loop& loop) {
     return loop.folds_innermost() &&
-           loop.folded().size() >= (loop.folded().rank() == 1 ? run_lanes : least_column_lanes);
+           loop.folded().size() >= (loop.folded().rank() == 1 ? Index{run_lanes} : least_column_lanes);
 }
 
 /// How many neighbouring outputs are made together.
@@ -69,7 +105,9 @@ struct Folder {
     void (*take_columns)(void* partials, Index lanes, const void* values, const Tile& tile, Index width,
                          bool propagates_nan);
     void (*merge)(void* partials, const void* others, Index count, bool propagates_nan);
-    void (*finish)(const void* partials, Index count, const Loop& loop, void* results);
+
+    /// Blends with `old`, unless that is null.
+    void (*finish)(const void* partials, Index count, const Loop& loop, const void* old, void* results);
 };
 
 template <Fold fold, class T>
@@ -82,10 +120,22 @@ struct Folding {
     [[gnu::flatten]] static void take_runs(void* partials, const void* values, const Tile& tile, Index width,
                                            bool propagates_nan) {
         const auto length = static_cast<int>(tile.size() / width);
+        const T* const runs = static_cast<const T*>(values);
+
+        // For positions, two passes that vectorise beat one that carries them along.
+        constexpr Fold first_pass = fold == Fold::ArgMax ? Fold::Max : fold;
+        alignas(cache_line) std::array<T, tile_size> folded;
+        // With the option as a constant, a maximum takes fewer instructions.
+        if (propagates_nan || (first_pass != Fold::Max && first_pass != Fold::Min))
+            fold_runs<first_pass>(runs, length, static_cast<int>(width), true, folded.data());
+        else
+            fold_runs<first_pass>(runs, length, static_cast<int>(width), false, folded.data());
         for (Index i = 0; i < width; ++i) {
-            const T* run = static_cast<const T*>(values) + i * length;
-            static_cast<P*>(partials)[i].merge(fold_run<fold>(run, length, tile.position, propagates_nan),
-                                               propagates_nan);
+            P& partial = static_cast<P*>(partials)[i];
+            if constexpr (fold == Fold::ArgMax)
+                partial.merge(find_first(runs + i * length, length, folded[i], tile.position), propagates_nan);
+            else
+                partial.merge({folded[i]}, propagates_nan);
         }
     }
 
@@ -108,10 +158,14 @@ struct Folding {
         for (Index i = 0; i < count; ++i) into[i].merge(from[i], propagates_nan);
     }
 
-    static void finish(const void* partials, Index count, const Loop& loop, void* results) {
+    static void finish(const void* partials, Index count, const Loop& loop, const void* old, void* results) {
+        const Constants constants = loop.constants();
         const Index folded = loop.folded().size();
-        for (Index i = 0; i < count; ++i)
-            static_cast<Result*>(results)[i] = static_cast<const P*>(partials)[i].result(loop.constants(), folded);
+        for (Index i = 0; i < count; ++i) {
+            const Result result = static_cast<const P*>(partials)[i].result(constants, folded);
+            static_cast<Result*>(results)[i] =
+                old ? blended(constants, result, static_cast<const Result*>(old)[i]) : result;
+        }
     }
 
     static constexpr Folder folder{sizeof(P), data_type_of<Result>(), clear, take_runs, take_columns, merge, finish};
@@ -121,7 +175,7 @@ const Folder& folder_for(const Loop& loop) {
     return with_arithmetic_type(loop, [&]<class T>(T) -> const Folder& {
         if constexpr (!is_whole<T>) {
             if (loop.fold() == Fold::Mean) return Folding<Fold::Mean, T>::folder;
-            if (loop.fold() == Fold::RootOfSum) return Folding<Fold::RootOfSum, T>::folder;
+            if (loop.fold() == Fold::Norm) return Folding<Fold::Norm, T>::folder;
         }
         if (loop.fold() == Fold::Product) return Folding<Fold::Product, T>::folder;
         if (loop.fold() == Fold::Min) return Folding<Fold::Min, T>::folder;
@@ -138,8 +192,12 @@ public:
         : loop_(loop),
           folder_(folder),
           formula_(loop),
-          output_(loop, folder.result_type),
-          tiling_(loop.folded(), tile_size, tile_size) {}
+          output_(loop, 0, folder.result_type),
+          tiling_(tiles_of(loop.folded(), 1)) {}
+
+    ~Worker() { finish_streaming(); }
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
 
     /// The strip's partials, from one of `parts` shares of its elements.
     std::byte* gather(const Tile& strip, Index part, Index parts) {
@@ -170,25 +228,32 @@ public:
 
     void finish(const Tile& strip, const void* partials) {
         void* const room = output_.room_for(strip);
-        folder_.finish(partials, strip.size(), loop_, room);
+        folder_.finish(partials, strip.size(), loop_, loop_.blends() ? output_.read(strip) : nullptr, room);
         output_.write(strip, room);
     }
 
 private:
+    [[nodiscard]] Tiling tiles_of(const Nest& nest, Index width) const {
+        const bool is_read_in_place = loop_.formula() == Formula::Copy && loop_.type(1) == loop_.arithmetic_type() &&
+                                      nest.rank() == 1 && nest.innermost().strides[1] == 1;
+        const Index size = width == 1 && folds_runs(loop_) && is_read_in_place ? long_tile_size : tile_size;
+        return {nest, size, size};
+    }
+
     void retile(const Tile& strip) {
         Nest nest = loop_.folded();
         if (strip.size() > 1) {
             nest.append(strip.columns);
             if (folds_runs(loop_)) nest.append(nest.remove(0));
         }
-        tiling_ = Tiling(nest, tile_size, tile_size);
+        tiling_ = tiles_of(nest, strip.size());
         tiled_width_ = strip.size();
     }
 
     const Loop& loop_;
     const Folder& folder_;
     TileFormula formula_;
-    TileOutput output_;
+    TilePort output_;
     Tiling tiling_;
     Index tiled_width_ = 1;
     TileBuffer values_;
@@ -204,7 +269,7 @@ void fold_on_host(const Loop& loop) {
 
     // Few strips are each split into parts, so that every thread has work.
     constexpr Index enough_tasks = 64;
-    const Index parts = std::max<Index>(std::min(enough_tasks / strips.count(), cost / (8 * tile_size)), 1);
+    const Index parts = std::max<Index>(std::min(enough_tasks / strips.count(), cost / long_tile_size), 1);
     if (parts == 1) {
         parallel_for(strips.count(), cost, [&](Index begin, Index end) {
             Worker worker(loop, folder);

@@ -13,37 +13,28 @@ decltype(auto) with_arithmetic_type(const Loop& loop, const Action& action) {
     return type == DataType::I64 ? action(std::int64_t{}) : action(std::uint64_t{});
 }
 
-/// One thread's way to evaluate a loop's formula, in its arithmetic type.
+/// One thread's way to evaluate a loop's formula.
 class TileFormula {
 public:
     explicit TileFormula(const Loop& loop);
 
-    /// The values, either in `room` or, if the formula only copies, where they are already.
-    const void* evaluate(const Tile& tile, void* room);
+    /// The type of the values: the arithmetic type, or bf16 if all the tensors have it and nothing is folded.
+    [[nodiscard]] static DataType result_type(const Loop& loop);
 
-    using Inputs = std::array<const void*, max_operands - 1>;
+    /// The values, either in `room` or, if the formula only copies, where they are already. They are blended
+    /// with `old` unless that is null. Also writes the tile of the loop's mirror.
+    const void* evaluate(const Tile& tile, void* room, const void* old = nullptr);
+
+    using Inputs = std::array<const void*, max_operands>;  ///< The old output, then the inputs.
     using Function = void (*)(const Constants&, const Inputs&, const Tile&, void* results);
 
 private:
     TileFormula(const Loop& loop, DataType type);
 
     const Loop& loop_;
-    Function function_;
+    Function function_;  // Null if the inputs are the values.
     std::array<TilePort, max_operands - 1> inputs_;
-};
-
-/// One thread's way to blend results of `type` into a loop's output.
-class TileOutput {
-public:
-    TileOutput(const Loop& loop, DataType type);
-
-    void* room_for(const Tile& tile) { return loop_.blends() ? &results_ : port_.room_for(tile); }
-    void write(const Tile& tile, const void* results);
-
-private:
-    const Loop& loop_;
-    TilePort port_;
-    TileBuffer results_;
+    TilePort mirror_;
 };
 
 }  // namespace lamina::strided

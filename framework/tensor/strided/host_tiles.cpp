@@ -20,8 +20,32 @@ Side side_of(std::byte* start, const Tile& tile, size_t operand) {
 
 Side side_of(TileBuffer& buffer, const Tile& tile) { return {buffer.bytes.data(), tile.columns.extent, 1}; }
 
+/// Transposes four rows of four words.
+void transpose_words(const std::byte* source, Index source_pitch, std::byte* target, Index target_pitch) {
+    using Row [[gnu::vector_size(16), gnu::aligned(1), gnu::may_alias]] = std::uint32_t;
+    const auto row = [&](Index i) -> Row { return *reinterpret_cast<const Row*>(source + i * source_pitch); };
+    const auto put = [&](Index i, Row upper, Row lower) {
+        *reinterpret_cast<Row*>(target + i * target_pitch) = __builtin_shufflevector(upper, lower, 0, 1, 4, 5);
+        *reinterpret_cast<Row*>(target + (i + 1) * target_pitch) = __builtin_shufflevector(upper, lower, 2, 3, 6, 7);
+    };
+    const Row a = row(0);
+    const Row b = row(1);
+    const Row c = row(2);
+    const Row d = row(3);
+    put(0, __builtin_shufflevector(a, b, 0, 4, 1, 5), __builtin_shufflevector(c, d, 0, 4, 1, 5));
+    put(2, __builtin_shufflevector(a, b, 2, 6, 3, 7), __builtin_shufflevector(c, d, 2, 6, 3, 7));
+}
+
 template <Index bytes>
-void copy_rectangle(Side from, Side to, Index rows, Index columns) {
+void copy_rectangle(Side from, Side to, Index rows, Index columns, bool streams) {
+    if (bytes == 4 && from.row_stride == 1 && from.column_stride > 1 && to.column_stride == 1 && rows % 4 == 0 &&
+        columns % 4 == 0) {
+        for (Index row = 0; row < rows; row += 4)
+            for (Index column = 0; column < columns; column += 4)
+                transpose_words(from.data + (column * from.column_stride + row) * bytes, from.column_stride * bytes,
+                                to.data + (row * to.row_stride + column) * bytes, to.row_stride * bytes);
+        return;
+    }
     // A loop over very few columns costs more than the copying.
     if (columns * bytes < 32 && rows > columns) {
         std::swap(rows, columns);
@@ -32,7 +56,7 @@ void copy_rectangle(Side from, Side to, Index rows, Index columns) {
         const std::byte* source = from.data + row * from.row_stride * bytes;
         std::byte* target = to.data + row * to.row_stride * bytes;
         if (from.column_stride == 1 && to.column_stride == 1) {
-            std::memmove(target, source, columns * bytes);
+            copy_run(target, source, columns * bytes, streams);
         } else if (from.column_stride == 0 && to.column_stride == 1) {
             std::array<std::byte, bytes> value{};
             std::memcpy(value.data(), source, bytes);
@@ -45,9 +69,10 @@ void copy_rectangle(Side from, Side to, Index rows, Index columns) {
     }
 }
 
-void copy_tile(const Side& from, const Side& to, const Tile& tile, Index element_bytes) {
+void copy_tile(const Side& from, const Side& to, const Tile& tile, Index element_bytes, bool streams = false) {
     constexpr std::array by_size{copy_rectangle<1>, copy_rectangle<2>, copy_rectangle<4>, copy_rectangle<8>};
-    by_size[std::countr_zero(static_cast<size_t>(element_bytes))](from, to, tile.rows.extent, tile.columns.extent);
+    by_size[std::countr_zero(static_cast<size_t>(element_bytes))](from, to, tile.rows.extent, tile.columns.extent,
+                                                                  streams);
 }
 
 /// Splits off the fastest digit of `index`, without the division where that is the only one.
@@ -89,10 +114,21 @@ Tile Tiling::at(Index index, const Offsets& origin) const {
     return tile;
 }
 
-TilePort::TilePort(const Loop& loop, size_t operand, DataType seen_as) : operand_(operand) {
-    if (operand >= loop.tensors().size()) return;
+bool streams(const Loop& loop) {
+    Index bytes = 0;
+    for (const TensorRef tensor : loop.tensors()) bytes += tensor->bytes();
+    const bool works_in_place = std::ranges::count(loop.tensors(), loop.tensors()[0]->data, &TensorView::data) > 1;
+    return outgrows_caches(bytes) && !loop.blends() && !works_in_place && (loop.fold() == Fold::None || loop.mirror());
+}
+
+TilePort::TilePort(const Loop& loop, size_t operand, DataType seen_as)
+    : TilePort(loop, operand, seen_as, operand < loop.tensors().size() ? loop.data(operand) : nullptr) {}
+
+TilePort::TilePort(const Loop& loop, size_t operand, DataType seen_as, std::byte* data)
+    : operand_(operand), data_(data) {
+    if (!data) return;
     const DataType type = loop.type(operand);
-    data_ = loop.data(operand);
+    streams_ = streams(loop);
     element_bytes_ = size_of(type);
     if (type == seen_as) return;
     widen_ = converter(type, seen_as);
@@ -121,25 +157,26 @@ const void* TilePort::read(const Tile& tile) {
 
 void* TilePort::room_for(const Tile& tile) {
     if (narrow_) return &converted_;
-    return is_dense(tile) ? start_of(tile) : gathered_.bytes.data();
+    return is_dense(tile) && !streams_ ? start_of(tile) : gathered_.bytes.data();
 }
 
 void TilePort::write(const Tile& tile, const void* values) {
-    std::byte* const dense = is_dense(tile) ? start_of(tile) : gathered_.bytes.data();
+    const bool is_direct = is_dense(tile) && !streams_;
+    std::byte* const dense = is_direct ? start_of(tile) : gathered_.bytes.data();
     if (narrow_)
         narrow_(values, dense, tile.size(), 1);
     else if (values != dense)
         std::memmove(dense, values, tile.size() * element_bytes_);
-    if (!is_dense(tile))
-        copy_tile(side_of(gathered_, tile), side_of(start_of(tile), tile, operand_), tile, element_bytes_);
+    if (!is_direct)
+        copy_tile(side_of(gathered_, tile), side_of(start_of(tile), tile, operand_), tile, element_bytes_, streams_);
 }
 
-void move_tile(const Loop& loop, const Tile& tile) {
+void move_tile(const Loop& loop, const Tile& tile, bool streams) {
     const Index bytes = size_of(loop.type(0));
     const auto side = [&](size_t operand) {
         return side_of(loop.data(operand) + tile.offsets[operand] * bytes, tile, operand);
     };
-    copy_tile(side(1), side(0), tile, bytes);
+    copy_tile(side(1), side(0), tile, bytes, streams);
 }
 
 }  // namespace lamina::strided

@@ -3,12 +3,16 @@
 // The CPU takes a loop in tiles that fit its nearest cache. Operands are gathered and converted tile by tile, so each
 // formula is a plain vectorised loop, compiled once for each arithmetic type.
 
+#include <lamina/framework/core/host_vector.h>
 #include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/tensor/strided/loop.h>
 
 namespace lamina::strided {
 
-inline constexpr Index tile_size = 1024;
+inline constexpr Index tile_size = 2048;
+
+/// For tiles that need no buffer. Starting one costs about as much as computing a thousand elements.
+inline constexpr Index long_tile_size = 16384;
 
 /// A rectangle of a nest's two innermost axes.
 struct Tile {
@@ -46,10 +50,19 @@ struct alignas(64) TileBuffer {
     std::array<std::byte, tile_size * sizeof(double)> bytes;
 };
 
+/// Whether a loop's results should go around the caches. Whoever writes them then calls `finish_streaming`.
+bool streams(const Loop& loop);
+
 /// One thread's access to one operand, as dense tiles of another type.
 class TilePort {
 public:
     TilePort(const Loop& loop, size_t operand, DataType seen_as);
+
+    /// For writing the loop's mirror, if it has one.
+    static TilePort to_mirror(const Loop& loop, DataType seen_as) {
+        return {loop, max_operands - 1, seen_as,
+                loop.mirror() ? static_cast<std::byte*>(loop.mirror()->data) : nullptr};
+    }
 
     /// Valid until the next call.
     const void* read(const Tile& tile);
@@ -59,16 +72,19 @@ public:
     void write(const Tile& tile, const void* values);
 
 private:
+    TilePort(const Loop& loop, size_t operand, DataType seen_as, std::byte* data);
+
     [[nodiscard]] std::byte* start_of(const Tile& tile) const {
         return data_ + tile.offsets[operand_] * element_bytes_;
     }
     [[nodiscard]] bool is_dense(const Tile& tile) const;
 
     size_t operand_;
-    std::byte* data_ = nullptr;
+    std::byte* data_;
     Index element_bytes_ = 0;
     Converter widen_ = nullptr;
     Converter narrow_ = nullptr;
+    bool streams_ = false;
 
     // A broadcast input gives the same tile again and again.
     const void* held_ = nullptr;
@@ -79,6 +95,6 @@ private:
 };
 
 /// Copies a tile from a loop's input to its output, bit for bit.
-void move_tile(const Loop& loop, const Tile& tile);
+void move_tile(const Loop& loop, const Tile& tile, bool streams);
 
 }  // namespace lamina::strided

@@ -70,6 +70,11 @@ public:
     Loop(Formula formula, const Operand& output, std::initializer_list<Operand> inputs, const Constants& constants = {},
          Fold fold = Fold::None);
 
+    /// Adds a second output, which is just like the third input and is not folded. It gets the formula with the first
+    /// two inputs exchanged, so that one pass gives both deltas of a symmetric operation.
+    void mirror_into(TensorRef tensor) { mirror_ = tensor; }
+    [[nodiscard]] TensorRef mirror() const { return mirror_; }
+
     [[nodiscard]] Formula formula() const { return formula_; }
     [[nodiscard]] Fold fold() const { return fold_; }
     [[nodiscard]] const Constants& constants() const { return constants_; }
@@ -108,6 +113,7 @@ private:
     size_t operand_count_;
     std::array<TensorRef, max_operands> tensors_{};
     Offsets first_bytes_{};
+    TensorRef mirror_ = nullptr;
 };
 
 /// Runs a loop over users' tensors on their device. Throws if they are on several, or overlap other than element for

@@ -1,0 +1,79 @@
+#pragma once
+
+// The widest vectors of the processor that the build is for, and stores that go around its caches.
+
+#include <lamina/framework/core/index.h>
+
+#include <cstring>
+
+#ifdef __AVX__
+#include <immintrin.h>
+#endif
+
+namespace lamina {
+
+#ifdef __AVX512F__
+inline constexpr Index vector_bytes = 64;
+#elif defined(__AVX__)
+inline constexpr Index vector_bytes = 32;
+#else
+inline constexpr Index vector_bytes = 16;
+#endif
+
+inline constexpr Index cache_line = 64;
+
+/// Whether so much memory is more than one core's own caches hold.
+constexpr bool outgrows_core(Index bytes) { return bytes >= Index{1} << 20; }
+
+/// Whether a pass over so much memory would push its own results out of the caches before anything reads them.
+constexpr bool outgrows_caches(Index bytes) { return bytes >= Index{48} << 20; }
+
+inline bool starts_line(const void* memory) { return reinterpret_cast<std::uintptr_t>(memory) % cache_line == 0; }
+
+/// Asks for as many bytes, a page further on. The processor's own prefetching stalls while it computes.
+inline void prefetch_after(const void* memory, Index bytes) {
+    constexpr Index distance = 4096;
+#pragma GCC unroll 16
+    for (Index done = 0; done + cache_line <= bytes; done += cache_line)
+        __builtin_prefetch(static_cast<const char*>(memory) + distance + done);
+}
+
+/// Unlike a call of memmove, this is sure to be one load and one store.
+inline void copy_vector(void* destination, const void* source) {
+    using Vector [[gnu::vector_size(vector_bytes), gnu::aligned(1), gnu::may_alias]] = int;
+    *static_cast<Vector*>(destination) = *static_cast<const Vector*>(source);
+}
+
+/// Copies one vector to aligned memory. An ordinary store would first read the line that it is about to overwrite.
+inline void stream_vector(void* destination, const void* source) {
+#ifdef __AVX512F__
+    _mm512_stream_ps(static_cast<float*>(destination), _mm512_loadu_ps(source));
+#elif defined(__AVX__)
+    _mm256_stream_ps(static_cast<float*>(destination), _mm256_loadu_ps(static_cast<const float*>(source)));
+#else
+    copy_vector(destination, source);
+#endif
+}
+
+/// The source may be the destination, but not otherwise overlap it.
+inline void copy_run(void* destination, const void* source, Index bytes, bool streams) {
+    constexpr Index longest_inlined = 1024;
+    auto* const to = static_cast<std::byte*>(destination);
+    const auto* const from = static_cast<const std::byte*>(source);
+    if (streams && bytes % cache_line == 0 && starts_line(to)) {
+        for (Index i = 0; i < bytes; i += vector_bytes) stream_vector(to + i, from + i);
+    } else if (bytes % vector_bytes == 0 && bytes <= longest_inlined) {
+        for (Index i = 0; i < bytes; i += vector_bytes) copy_vector(to + i, from + i);
+    } else {
+        std::memmove(to, from, bytes);
+    }
+}
+
+/// Other threads see what this one has streamed only after this.
+inline void finish_streaming() {
+#ifdef __AVX__
+    _mm_sfence();
+#endif
+}
+
+}  // namespace lamina
