@@ -38,6 +38,8 @@ bool overlap(const TensorView& a, const TensorView& b) {
     return start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
 }
 
+bool is_plain(Blend blend) { return blend.alpha == 1 && blend.beta == 0; }
+
 /// Blends across devices, types and layouts.
 void transfer(const TensorView& source, const TensorView& destination, Blend blend) {
     if (source.device != destination.device) {
@@ -46,12 +48,10 @@ void transfer(const TensorView& source, const TensorView& destination, Blend ble
         transfer(moved, destination, blend);
     } else if (source.layout != destination.layout) {
         add_to(destination, to_layout(source, destination.layout), blend);
-    } else {
+    } else if (source.data != destination.data || source.type != destination.type || !is_plain(blend)) {
         add_to(destination, source, blend);
     }
 }
-
-bool is_plain(Blend blend) { return blend.alpha == 1 && blend.beta == 0; }
 
 }  // namespace
 
@@ -114,7 +114,15 @@ void Function::forward(std::span<const TensorView> inputs, const TensorView& out
     forward_.activate(plan);
     plan_ = &plan;
     taken_.clear();
-    for (size_t i = 0; i < inputs.size(); ++i) supply(ports.inputs[i], inputs[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        // The backward pass may read an input that the output overwrites, so the plan keeps a copy of that one.
+        if (trains && overlap(inputs[i], output)) {
+            lend(ports.inputs[i], {});
+            transfer(inputs[i], *ports.inputs[i], {});
+        } else {
+            supply(ports.inputs[i], inputs[i]);
+        }
+    }
     const bool lent = lend(ports.outputs.front(), is_plain(blend) ? output : TensorView());
     plan.run(Phase::Gather, Phase::Forward);
     if (!lent) transfer(*ports.outputs.front(), output, blend);

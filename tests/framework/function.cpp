@@ -71,6 +71,21 @@ TEST_CASE("A function gives one result whatever the tensors' device and type and
             }
 }
 
+TEST_CASE("A function trains in place", "[device]") {
+    Function silu(Activation{"silu"}, {{4}}, execution());
+    const Values inputs{-2, -1, 0.5, 3};
+    const auto gradient = [&](bool in_place) {
+        const Tensor x = resident({1, 4}, inputs);
+        const Tensor y = in_place ? x : Tensor::zeros_like(x);
+        const Tensor dy = resident({1, 4}, Values(4, 1));
+        const Tensor dx = in_place ? dy : Tensor::zeros_like(x);
+        silu.forward(x, y, {}, Mode::Training);
+        silu.backward(dy, dx);
+        return dx.to_vector<float>();
+    };
+    CHECK(gradient(true) == gradient(false));
+}
+
 TEST_CASE("A function's tensors may overlap or be unaligned or pass straight through", "[device]") {
     const Tensor values = resident({4, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
     Function add(Add{}, {{2}, {2}}, execution());
