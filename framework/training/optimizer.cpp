@@ -1,6 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/training/accumulator.h>
+#include <lamina/framework/training/idle_layers.h>
 #include <lamina/framework/training/loss_scaler.h>
 #include <lamina/framework/training/optimizer.h>
 #include <lamina/framework/training/update.h>
@@ -55,7 +56,11 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
         Sweep& sweep = sweeps_.emplace_back(Sweep{.size = master.size()});
 
         Update update(&master, states_);
-        update.weight = Symbol::element(&master);
+        const Tensor& mask = masks_.emplace_back(mask_of_idle_layers(network, criterion, *group));
+        const auto unless_idle = [&](const Symbol& value, const Symbol& otherwise) {
+            return mask.empty() ? value : where(Symbol::element(&mask) > 0, value, otherwise);
+        };
+        update.weight = unless_idle(Symbol::element(&master), 0);
         update.gradient = gradient;
         update.step = Symbol::scalar(&step_count_) + 1;
         update.rate_ = rate;
@@ -65,7 +70,8 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
 
         for (const auto& [tensor, value] : update.states_)
             sweep.store(tensor, unless_skipped(value, Symbol::element(tensor)));
-        const Symbol weight = unless_skipped(update.weight, Symbol::element(&master));
+        const Symbol weight =
+            unless_skipped(unless_idle(update.weight, Symbol::element(&master)), Symbol::element(&master));
         sweep.store(&master, weight);
         if (group->working.data != master.data) sweep.store(&group->working, weight);
     }

@@ -77,6 +77,7 @@ private:
     bool awaits_run_;
     std::deque<Tensor> scalars_;
     std::deque<Tensor> states_;
+    std::deque<Tensor> masks_;  // Layers that lead to no loss stay as they are, and pay no penalty.
     const Tensor& learning_rate_ = new_scalar();
     const Tensor& last_rate_ = new_scalar();
     const Tensor& step_count_ = new_scalar();

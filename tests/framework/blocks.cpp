@@ -1,6 +1,7 @@
 #include <lamina/lamina.h>
 
 #include "support/catch.h"
+#include "support/compare.h"
 
 #include <nlohmann/json.hpp>
 
@@ -66,6 +67,23 @@ TEST_CASE("A block may have several inputs and use other blocks") {
                     R"({"type": "dense", "units": 4}, {"type": "merge", "name": "m", "from": ["dense_0", "x"]})");
     CHECK(wiring(graph) == std::vector<std::string>{"dense_0<x", "m.add_0<dense_0, x", "m.1.inner<m.add_0",
                                                     "m.1.add_1<m.add_0, m.1.inner", "m.concat_2<m.1.add_1, x"});
+}
+
+TEST_CASE("Freezing a block freezes all that it holds and nothing else") {
+    const Graph graph = with_blocks(
+        std::string(residual) + R"(, "outer": {"layers": [{"type": "residual", "function": "relu", "repeat": 2}]})",
+        R"({"type": "dense", "name": "first", "units": 4}, {"type": "outer", "frozen": true},
+           {"type": "residual", "name": "last", "function": "tanh"})");
+    Network network(graph, {.device = Device::Cpu});
+    const NamedTensors before = network.get_weights();
+    Trainer(network, {.loss = MeanSquaredError{}, .optimizer = AdamW{}, .epochs = 1, .validation_split = 0})
+        .fit(Dataset(Tensor::random({8, 4}, 1), Tensor::random({8, 4}, 2)));
+
+    REQUIRE(before.size() == 8);
+    for (const auto& [name, weights] : network.get_weights()) {
+        INFO(name);
+        CHECK((relative_error(weights, named(before, name)) == 0) == name.starts_with("outer"));
+    }
 }
 
 TEST_CASE("A bad block is refused with its place and cause") {

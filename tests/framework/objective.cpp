@@ -164,6 +164,32 @@ TEST_CASE("Several outputs learn from their weighted losses", "[device]") {
     }
 }
 
+TEST_CASE("Layers that lead to no loss neither decay nor pay a penalty", "[device]") {
+    const Dataset data = kinds_and_sizes(9);
+    for (const Execution& where : {execution(), narrowest()}) {
+        Network network(three_heads(), where);
+        const NamedTensors before = network.get_weights();
+        Loop loop(network, {.loss = {{"kind", CrossEntropy{}}},
+                            .optimizer = AdamW{.weight_decay = 0.5},
+                            .regularization = {.l1 = 1},
+                            .loss_scaling = LossScaling{.initial_scale = 1}});
+        loop.forward.propagate(data.inputs[0].values, Mode::Training);
+        loop.backward.compute_loss(named(data.output_targets, "kind"));
+        loop.backward.propagate();
+        loop.backward.update();
+
+        double penalty = 0;
+        for (const auto& [name, weights] : network.get_weights()) {
+            INFO(name << " on " << describe(where));
+            const bool learns = !name.starts_with("spare") && !name.starts_with("size");
+            CHECK((relative_error(weights, named(before, name)) > 0) == learns);
+            for (const double weight : named(before, name).to_vector<double>())
+                penalty += learns ? std::abs(weight) : 0;
+        }
+        CHECK(loop.backward.metrics().l1_penalty.value_or(0) == Approx(penalty));
+    }
+}
+
 TEST_CASE("The gradient of several losses is the weighted sum of theirs", "[device]") {
     const Dataset data = kinds_and_sizes(9);
     Network network(three_heads(), execution());

@@ -99,7 +99,21 @@ const References layers("layers", "Layers give PyTorch's outputs and gradients",
 
 }  // namespace
 
-TEST_CASE("The references are found") { CHECK(references_starting("training_").size() > 10); }
+TEST_CASE("Every registered optimizer and loss has a training reference") {
+    std::set<std::string> covered;
+    for (const std::string& name : references_starting("training_")) {
+        const Json description = Json::parse(reference(name).metadata.at("description"));
+        for (const char* key : {"optimizer", "loss"}) {
+            const Json& setting = description.at("training").at(key);
+            covered.insert(setting.is_string() ? setting : setting.at("type"));
+        }
+    }
+    for (const auto& types : {OptimizerDefinition::registered_types(), LossDefinition::registered_types()})
+        for (const std::string& type : types) {
+            INFO(type);
+            CHECK(covered.contains(type));
+        }
+}
 
 TEST_CASE("Activations give PyTorch's values at extremes and NaN too", "[device]") {
     const Safetensors file = reference("activations");
