@@ -10,12 +10,14 @@ set_source_files_properties(lamina/main.cpp PROPERTIES
     COMPILE_DEFINITIONS LAMINA_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
 
 # What bench/compare_operators.py runs.
-file(GLOB benchmarks CONFIGURE_DEPENDS bench/operators/*.cpp)
-foreach(source IN LISTS benchmarks)
-    get_filename_component(benchmark ${source} NAME_WE)
-    add_executable(${benchmark} ${source})
-    target_link_libraries(${benchmark} PRIVATE lamina)
-endforeach()
+file(GLOB sources CONFIGURE_DEPENDS bench/operators/*.cpp)
+add_executable(time_operators ${sources})
+target_link_libraries(time_operators PRIVATE lamina)
+if(LAMINA_HAS_CUDA)
+    target_sources(time_operators PRIVATE bench/operators/cudnn/pooling.cpp)
+    target_link_libraries(time_operators PRIVATE CUDA::cudart CuDNN::CuDNN)
+    target_compile_definitions(time_operators PRIVATE LAMINA_HAS_CUDA)
+endif()
 
 # What bench/compare_tables.py runs.
 add_executable(load_table bench/load_table.cpp)

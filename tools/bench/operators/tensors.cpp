@@ -1,30 +1,17 @@
-// Times the operations on users' tensors, and prints a line of JSON for each. torch_tensor_operations.py has the
-// same in PyTorch. Usage: tensor_operations cpu|cuda [fp32|bf16]
-
 #include <lamina/framework/tensor/concat.h>
 #include <lamina/framework/tensor/random_fill.h>
 #include <lamina/framework/tensor/reduce.h>
 #include <lamina/framework/tensor/transpose.h>
+#include <lamina/operators/rearrangement/batches.h>
 
-#include "timing.h"
+#include "bench.h"
 
-#include <nlohmann/json.hpp>
-
-#include <algorithm>
-#include <functional>
-#include <iostream>
-
+namespace lamina::bench {
 namespace {
 
-using namespace lamina;
-
-void time_all(const char* size, Index n, Index side, Index c, DataType type, Device device) {
-    std::uint64_t seed = 0;
-    const auto tensor = [&](const Shape& shape) {
-        Tensor made = Tensor::uninitialized(shape, type, device);
-        fill_uniform(made, ++seed);
-        return made;
-    };
+void time_size(Bench& bench, const std::string& size, Index n, Index side, Index c) {
+    const Device device = bench.execution().device;
+    const auto tensor = [&](const Shape& shape) { return bench.tensor(shape, 0); };
     const Tensor a = tensor({n, side, side, c});
     const Tensor b = tensor(a.shape);
     const Tensor y = tensor(a.shape);
@@ -39,10 +26,7 @@ void time_all(const char* size, Index n, Index side, Index c, DataType type, Dev
 
     // `passes` is how many tensors the size of `a` the operation must read or write.
     const auto time = [&](const char* name, Index passes, const std::function<void()>& operation) {
-        const nlohmann::ordered_json line{{"name", std::string("tensor ") + name + " " + size},
-                                          {"ms", milliseconds_of(operation, device)},
-                                          {"bytes", passes * a.bytes()}};
-        std::cout << line << '\n';
+        bench.time(std::string("tensor ") + name + " " + size, passes * a.bytes(), operation);
     };
     time("fill", 1, [&] { fill(y, 1); });
     time("uniform fill", 1, [&] { fill_uniform(y, 1); });
@@ -66,23 +50,24 @@ void time_all(const char* size, Index n, Index side, Index c, DataType type, Dev
     time("split", 4, [&] { split_to(parts, joined); });
     time("to channels first", 2, [&] { transpose_to(planes, a, std::array<size_t, 4>{0, 3, 1, 2}); });
     time("to channels last", 2, [&] { transpose_to(a, planes, std::array<size_t, 4>{0, 2, 3, 1}); });
+    time("swap every other", 2, [&] { swap_every_other(a, b); });
+    time("swap halves", 2, [&] { swap_halves(a, Half::Upper, b, Half::Lower); });
+
+    // The planes start on the host.
+    const Index width = 4 * side;
+    std::vector<Tensor> storage;
+    std::vector<Planes> images(n);
+    for (Planes& image : images)
+        while (image.size() < 3) image.push_back(storage.emplace_back(Tensor::zeros({width, width}, DataType::U8)));
+    const Tensor batch = Tensor::uninitialized({n, 3, width, width}, bench.type(), device, Layout::ChannelsFirst);
+    time("planar batch", 0, [&] { planar_batch_to(batch, images); });
 }
 
 }  // namespace
 
-int main(int count, char** arguments) try {
-    const std::string_view where = count > 1 ? arguments[1] : "";
-    const std::string_view what = count > 2 ? arguments[2] : "fp32";
-    if (count > 3 || (where != "cpu" && where != "cuda") || (what != "fp32" && what != "bf16")) {
-        std::cerr << "usage: tensor_operations cpu|cuda [fp32|bf16]\n";
-        return 2;
-    }
-    const Device device = where == "cpu" ? Device::Cpu : Device::Cuda;
-    const DataType type = what == "fp32" ? DataType::F32 : DataType::BF16;
-    time_all("small", 8, 8, 32, type, device);
-    time_all("large", device == Device::Cpu ? 16 : 128, 56, 128, type, device);
-    return 0;
-} catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
+void time_tensors(Bench& bench) {
+    time_size(bench, "small", 8, 8, 32);
+    time_size(bench, "large", bench.execution().device == Device::Cpu ? 16 : 128, 56, 128);
 }
+
+}  // namespace lamina::bench
