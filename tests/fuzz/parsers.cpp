@@ -16,6 +16,7 @@
 #include "support/temporary_folder.h"
 
 #include <nlohmann/json.hpp>
+#include <zlib.h>
 
 #include <cstring>
 #include <map>
@@ -107,9 +108,30 @@ void parse_npy(std::string_view bytes) {
     std::ignore = read_npy(reader);
 }
 
-void parse_picture(std::string_view bytes) {
-    std::ignore = picture_from(bytes, {5, 4, bytes.size() % 2 == 0 ? 1 : 3}, Framing::Crop);
+/// So that mutations get past libpng's checks, and reach our code.
+std::string with_png_checksums(std::string file) {
+    const auto* bytes = reinterpret_cast<const Bytef*>(file.data());
+    for (size_t start = 8; file.starts_with("\x89PNG") && start + 12 <= file.size();) {
+        size_t length = 0;
+        for (size_t i = 0; i < 4; ++i) length = length << 8U | bytes[start + i];
+        if (start + 12 + length > file.size()) break;
+        const uLong sum = crc32_z(0, bytes + start + 4, length + 4);
+        for (size_t i = 0; i < 4; ++i) file[start + 8 + length + i] = static_cast<char>(sum >> (24 - 8 * i));
+        start += 12 + length;
+    }
+    return file;
 }
+
+/// The file's length chooses the size at which it is read.
+void parse_picture(std::string_view bytes) {
+    const Index choice = std::ssize(bytes);
+    const Shape shape{1 + choice % 23, 1 + choice % 7, choice % 2 == 0 ? 1 : 3};
+    const Picture picture =
+        picture_from(with_png_checksums(std::string(bytes)), shape, choice % 3 == 0 ? Framing::Stretch : Framing::Crop);
+    must([&] { picture.check(); });
+    require(Shape{picture.height, picture.width, picture.channels} == shape, "the size asked for");
+}
+
 void parse_exif(std::string_view bytes) { std::ignore = Orientation::of_exif(bytes); }
 void parse_idx(std::string_view bytes) { std::ignore = read_idx(file_of(bytes)); }
 void parse_safetensors(std::string_view bytes) { std::ignore = read_safetensors(file_of(bytes)); }
