@@ -12,7 +12,7 @@ void print_warning(const std::string& message) { fmt::print(stderr, "Warning: {}
 std::unique_ptr<DataSource> open_data(const Path& path, const Blueprint& blueprint, const DataOptions& options) {
     const bool has_pictures = takes_images(path, blueprint);
     if (!has_pictures && options.images != ImageOptions{})
-        fail("{}: this is no folder of pictures; leave out the options for images", path.string());
+        fail("{}: there is no folder of pictures here, which the options for images need", path.string());
     if (!has_pictures && is_table(path, blueprint, options))
         return open_table(within(path.string(), [&] { return ByteReader::open_gzip(path); }), path.string(), blueprint,
                           options);

@@ -4,7 +4,7 @@
 
 namespace lamina {
 
-/// The bytes of the machine's memory or, in a container, of its limit.
+/// The bytes of the machine's memory or, in a container or a batch job, of its limit.
 Index usable_memory();
 
 /// How many more bytes this process can use now without being killed.

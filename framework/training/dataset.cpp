@@ -99,11 +99,14 @@ void PictureTransform::check(Index channels) const {
         if (numbers->size() != 1 && std::ssize(*numbers) != channels)
             fail("'mean' and 'deviation' take one number, or one for each of the {} channel(s), not {}", channels,
                  numbers->size());
+    const auto is_usable = [&](Index i) {
+        return std::abs(mean.of_channel(i)) <= limit && deviation.of_channel(i) >= 1 / limit;
+    };
     for (Index i = 0; i < channels; ++i)
-        if (!(std::abs(mean.of_channel(i)) <= limit && deviation.of_channel(i) >= 1 / limit))
+        if (!is_usable(i))
             fail("a mean of {} with a deviation of {} cannot normalise a channel", mean.of_channel(i),
                  deviation.of_channel(i));
-    if (!(crop >= 0 && crop < 1)) fail("'crop' must be at least 0 and below 1, not {}", crop);
+    if (std::isnan(crop) || crop < 0 || crop >= 1) fail("'crop' must be at least 0 and below 1, not {}", crop);
 }
 
 Dataset::Input Dataset::Input::streamed(const Shape& shape, DataType type, Reader read) {

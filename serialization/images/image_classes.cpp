@@ -52,7 +52,9 @@ ImageClasses ImageClasses::of(const ImageFiles& files, const std::vector<std::st
     for (const std::string& name : classes.names) numbers.emplace(name, static_cast<std::int32_t>(numbers.size()));
     for (const std::string& file : files.names) {
         const auto found = numbers.find(class_of(file));
-        if (found == numbers.end()) fail("{}", unknown_name_message("class", class_of(file), classes.names));
+        if (found == numbers.end())
+            fail("{}; rename its folder, or train a new head for new classes",
+                 unknown_name_message("class", class_of(file), classes.names));
         classes.of_picture.push_back(found->second);
     }
     return classes;

@@ -36,7 +36,10 @@ public:
 
 private:
     void visit(const fs::directory_entry& entry, std::string name) {
-        if (entry.is_directory()) return enter(entry.path(), name + '/');
+        if (entry.is_directory()) {
+            enter(entry.path(), name + '/');
+            return;
+        }
 
         // A broken link or file with a picture's name is kept, for its error to be reported.
         const bool is_picture = entry.is_regular_file() ? is_picture_path(name) || holds_picture(entry.path())

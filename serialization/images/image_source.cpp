@@ -148,7 +148,9 @@ bool takes_images(const Path& path, const Blueprint& blueprint) {
 }
 
 std::unique_ptr<DataSource> open_images(const Path& path, const Blueprint& blueprint, const DataOptions& options) {
-    if (std::error_code unknown; std::filesystem::exists(path, unknown) && !is_folder_or_picture(path))
+    if (std::error_code reason; !exists(std::filesystem::status(path, reason)))
+        fail("{}: cannot open: {}", path.string(), reason.message());
+    if (!is_folder_or_picture(path))
         fail("{}: the model was trained on pictures; give it a JPEG or PNG file, or a folder of them", path.string());
     return std::make_unique<ImageSource>(path, blueprint, options);
 }

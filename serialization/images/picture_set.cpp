@@ -58,7 +58,9 @@ Dataset::Input stream_pictures(ImageFiles files, const Shape& shape, Framing fra
     return Dataset::Input::streamed(shape.batched(std::ssize(shared->names)), DataType::U8, read);
 }
 
-bool fits_in_memory(const Dataset::Input& pictures) { return pictures.values.bytes() <= usable_memory() / 2; }
+bool fits_in_memory(const Dataset::Input& pictures) {
+    return pictures.values.bytes() <= std::min(usable_memory(), free_memory()) / 2;
+}
 
 Dataset::Input decode_all(const Dataset::Input& pictures) {
     const Tensor values = Tensor::uninitialized_like(pictures.values);
@@ -91,7 +93,7 @@ void fit_normalization(PictureTransform& transform, const Dataset::Input& pictur
                   [&](Index i, Index k) { pictures.read_sample(samples[k], chosen.slice(i, 1)); });
 
     const std::span<const std::uint8_t> bytes = chosen.values<std::uint8_t>();
-    const double count = static_cast<double>(chosen.rows());
+    const auto count = static_cast<double>(chosen.rows());
     transform.mean = transform.deviation = std::vector<double>(channels);
     for (Index channel = 0; channel < channels; ++channel) {
         Index sum = 0;

@@ -15,7 +15,7 @@ Shape suitable_shape(const ImageFiles& files, std::optional<Index> side);
 /// The pictures as bytes of one shape, each decoded whenever it is needed.
 Dataset::Input stream_pictures(ImageFiles files, const Shape& shape, Framing framing);
 
-/// Whether a streamed input would take at most half of the memory that this process may use.
+/// Whether a streamed input would take at most half of the memory that is free.
 bool fits_in_memory(const Dataset::Input& pictures);
 
 /// Decodes all of a streamed input at once. Throws one error for all the files that are corrupt.

@@ -115,7 +115,7 @@ TEST_CASE("Augmentation draws every crop and flip within its reach, and nothing 
                     ++explained;
                 }
     CHECK(explained == count);
-    CHECK(drawn.size() == 3 * 5 * 2);
+    CHECK(std::ssize(drawn) == Index{3} * 5 * 2);
 }
 
 TEST_CASE("A sample's augmentation depends on the seed alone, not on its batch or place", "[device]") {

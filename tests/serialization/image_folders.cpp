@@ -134,6 +134,7 @@ TEST_CASE("Normalisation is fitted to the training pictures alone, and saved", "
     CHECK_THAT(seen(photos.path()), Catch::Matchers::Approx(std::vector<double>{-1, -1, 3, 3, 1, 1}));
     CHECK_THAT(seen(photos / "a/2.png"), Catch::Matchers::Approx(std::vector<double>{3, 3}));
 
+    CHECK_THROWS_WITH(seen(out / "absent"), mentions("absent: cannot open") && !mentions("remove"));
     write_npy(out / "x.npy", Tensor::zeros({1, 2}, DataType::U8));
     CHECK_THROWS_WITH(seen(out / "x.npy"), mentions("trained on pictures"));
 }

@@ -29,8 +29,10 @@ std::string noise(Index bytes) { return bytes_of(Tensor::random({bytes}, 1, 0, 2
 
 /// A grey picture of 2 by 3 squares, each with the given side, that get brighter in reading order.
 std::vector<std::string> six_squares(Index side) {
-    std::vector<std::string> rows(side, repeated("\x0a", side) + repeated("\x32", side) + repeated("\x5a", side));
-    rows.resize(2 * side, repeated("\x82", side) + repeated("\xaa", side) + repeated("\xd2", side));
+    std::vector<std::string> rows(2 * side);
+    for (Index row = 0; row < 2 * side; ++row)
+        for (Index square = 0; square < 3; ++square)
+            rows[row].append(side, static_cast<char>(10 + 40 * (row / side * 3 + square)));
     return rows;
 }
 
