@@ -43,7 +43,8 @@ void check_samples(std::span<const std::int32_t> samples, Index size) {
 }
 
 Split Splitter::hold_out(Samples samples, double share) const {
-    if (!(share >= 0 && share < 1)) fail("the share to hold out must be at least 0 and below 1, not {}", share);
+    if (share < 0 || share >= 1 || std::isnan(share))
+        fail("the share to hold out must be at least 0 and below 1, not {}", share);
     if (share == 0) return {std::move(samples)};
     const Index size = std::ssize(samples);
     if (size < 2) fail("one sample cannot be split for validation; set the validation split to 0");

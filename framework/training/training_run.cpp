@@ -48,8 +48,8 @@ TrainingRun::TrainingRun(Trainer& trainer, const Dataset& training, const Datase
       progress_{.epochs = options_.epochs, .samples = std::ssize(split_.training)} {
     training_.prepare();
     if (split_.validation.empty()) return;
-    validation_.emplace(trainer.forward_, validation, std::ssize(split_.validation),
-                        PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()});
+    validation_ = std::make_unique<Feed>(trainer.forward_, validation, std::ssize(split_.validation),
+                                         PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()});
     validation_->prepare();
     validation_->start(split_.validation);
 }

@@ -6,6 +6,7 @@
 #include <lamina/framework/training/trainer.h>
 
 #include <future>
+#include <memory>
 #include <optional>
 
 namespace lamina {
@@ -54,7 +55,7 @@ private:
     const Callbacks& callbacks_;
     Split split_;
     Feed training_;
-    std::optional<Feed> validation_;
+    std::unique_ptr<Feed> validation_;
     Index batches_per_epoch_;
 
     History history_;

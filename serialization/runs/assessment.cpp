@@ -30,9 +30,10 @@ Strings names_or_numbers(Strings names, Index count) {
 
 Strings class_names(const Model& model, const Loss& loss) {
     const Strings targets = target_names(model, loss.output());
-    if (targets.size() != 1) return loss.output() == 0 ? model.classes : Strings();
-    const auto& all = model.preprocessing.value().table.value().targets;
-    return std::ranges::find(all, targets.front(), &TableEncoding::Target::name)->classes;
+    if (targets.size() == 1 && model.preprocessing && model.preprocessing->table)
+        for (const TableEncoding::Target& target : model.preprocessing->table->targets)
+            if (target.name == targets.front()) return target.classes;
+    return loss.output() == 0 ? model.classes : Strings();
 }
 
 std::vector<ValueTally::Column> value_columns(const Model& model, const Loss& loss) {
@@ -64,7 +65,7 @@ public:
         } else if (width == last_axis && width <= most_labels) {
             const Strings columns = target_names(model, loss.output());
             names_ = names_or_numbers(columns.empty() ? class_names(model, loss) : columns, width);
-            for (std::string& name : names_) name = loss.output_name() + '.' + name;
+            for (std::string& name : names_) name = fmt::format("{}.{}", loss.output_name(), name);
             classes_.assign(width, ClassTally({"no", "yes"}, samples));
         } else {
             classes_.emplace_back(Strings{"no", "yes"}, samples * width);

@@ -13,9 +13,8 @@ constexpr size_t most_rows = 100;
 constexpr size_t most_classes_in_matrix = 20;
 
 std::string number(double value) {
-    return std::isnan(value)                       ? ""
-           : std::abs(value) < 0.001 && value != 0 ? fmt::format("{:.3e}", value)
-                                                   : fmt::format("{:.4f}", value);
+    if (std::isnan(value)) return {};
+    return std::abs(value) < 0.001 && value != 0 ? fmt::format("{:.3e}", value) : fmt::format("{:.4f}", value);
 }
 
 std::vector<Column> numbers_after(const std::string& first, const std::vector<std::string>& titles) {

@@ -34,10 +34,11 @@ void warn_of_double_activation(const std::string& origin, const Network& network
 /// One command, from the opened data on.
 class Session {
 public:
-    Session(const TrainCommand& command, const Blueprint& blueprint, DataSource& source, RunOptions options)
+    Session(const TrainCommand& command, std::string origin, TrainingOptions training, DataSource& source,
+            RunOptions options)
         : command_(command),
-          origin_(blueprint.origin),
-          training_(blueprint.training.value()),
+          origin_(std::move(origin)),
+          training_(std::move(training)),
           source_(source),
           options_(std::move(options)) {
         options_.callbacks = display_.callbacks();
@@ -45,8 +46,8 @@ public:
         options_.callbacks.seconds_between_states = command.checkpoint_seconds;
         options_.tell = tell;
         options_.warn = [](const std::string& warning) { tell("Warning: " + warning); };
-        options_.on_start = [this](const Model& model, Index fold, Index training, Index validation) {
-            start(model, fold, training, validation);
+        options_.on_start = [this](const Model& model, Index fold, Index samples, Index validation) {
+            start(model, fold, samples, validation);
         };
     }
 
@@ -143,10 +144,10 @@ void run(const TrainCommand& command) {
 
     const auto source = open_data(command.data.path, blueprint, labelled(command.data));
     complete(blueprint, *source);
-    override_training(blueprint, command);
+    const TrainingOptions& training = override_training(blueprint, command);
     if (!command.description.empty()) save_description(command.description, blueprint);
 
-    Session session(command, blueprint, *source, std::move(options));
+    Session session(command, blueprint.origin, training, *source, std::move(options));
     if (command.folds) session.cross_validate(blueprint, *command.folds);
     if (!command.out.empty() && !is_interrupted()) session.train(std::move(blueprint));
     end_if_interrupted();

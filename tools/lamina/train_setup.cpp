@@ -71,7 +71,7 @@ Blueprint starting_point(const TrainCommand& command) {
     return blueprint;
 }
 
-void override_training(Blueprint& blueprint, const TrainCommand& command) {
+const TrainingOptions& override_training(Blueprint& blueprint, const TrainCommand& command) {
     if (!blueprint.training) fail_without_loss(blueprint.origin);
     TrainingOptions& training = *blueprint.training;
     if (command.schedule) training.schedule.type = *command.schedule;
@@ -87,6 +87,7 @@ void override_training(Blueprint& blueprint, const TrainCommand& command) {
     override_key(training, "--seed", "/seed", command.seed);
     if (command.patience > 0 && training.validation_split == 0 && command.validation.path.empty())
         fail("--patience watches the validation loss; add --validation-split or --validation-data");
+    return training;
 }
 
 RunOptions run_options(const TrainCommand& command) {

@@ -14,8 +14,8 @@ void check_command(const TrainCommand& command);
 /// MODEL and --weights, ready for data with other classes if the head may be new.
 Blueprint starting_point(const TrainCommand& command);
 
-/// Puts the options into the training block.
-void override_training(Blueprint& blueprint, const TrainCommand& command);
+/// Puts the options into the training block, and returns that.
+const TrainingOptions& override_training(Blueprint& blueprint, const TrainCommand& command);
 
 /// Without callbacks.
 RunOptions run_options(const TrainCommand& command);
