@@ -68,8 +68,10 @@ void parse_table(std::string_view bytes) {
     read_in_small_chunks(bytes);
 
     const auto table = open_table(ByteReader::over(bytes), "table", {}, {.warn = nullptr, .table = options});
-    Blueprint blueprint;
-    must([&] { complete(blueprint, *table); });
+    Json description = table->default_description();
+    for (Json& layer : description["layers"])
+        if (layer.contains("units") && layer["units"].is_number()) layer["units"] = 1;  // Only to save time.
+    const Blueprint blueprint = must([&] { return Blueprint::from_JSON(description); });
     Model model = fit_model(blueprint, *table, in_order(divide_up(table->size(), 2)), on_cpu);
     std::optional<TableEncoding>& encoding = model.preprocessing.value().table;
     encoding = must([&] { return TableEncoding::from_JSON(parse_JSON(print_JSON(encoding.value().to_JSON()))); });
