@@ -103,7 +103,8 @@ std::vector<Answer> numbered_answers(const Model& model) {
     const bool is_binary = names_choice || target_of(model) == Loss::Target::Probabilities;
     const auto classes =
         std::make_shared<const Cells>(is_binary && !names_choice ? Cells{"0", "1"} : classes_of(model));
-    const auto kind = is_binary ? Answer::Kind::Logit : classes->empty() ? Answer::Kind::Value : Answer::Kind::Scores;
+    const auto otherwise = classes->empty() ? Answer::Kind::Value : Answer::Kind::Scores;
+    const auto kind = is_binary ? Answer::Kind::Logit : otherwise;
     const size_t width = kind == Answer::Kind::Scores ? classes->size() : 1;
     const size_t count = static_cast<size_t>(shape.size()) / width;
     const bool are_named = is_binary && shape.size() == shape.back() && count == model.classes.size();

@@ -70,7 +70,7 @@ std::string ungrouped(std::string_view text, char decimal) {
 }
 
 std::optional<double> magnitude_in(std::string_view text, char decimal) {
-    if (text.empty() || !(is_digit(text.front()) || text.front() == decimal)) return std::nullopt;
+    if (text.empty() || (!is_digit(text.front()) && text.front() != decimal)) return std::nullopt;
     const std::string digits = ungrouped(text, decimal);
     const char* const end = digits.data() + digits.size();
     double value = 0;

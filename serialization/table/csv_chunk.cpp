@@ -81,7 +81,8 @@ ChunkParser::ChunkParser(const CsvHeader& header, const Table& table, const CsvR
       knows_decimal_(table.decimal != 0) {
     for (size_t column = 0; column < fields.size(); ++column) {
         const Table::Column& read = table.columns[column];
-        const auto use = read.is_unread ? Field::Use::Unread : read.is_text ? Field::Use::Text : Field::Use::Number;
+        const auto use_of_text = read.is_unread ? Field::Use::Unread : Field::Use::Text;
+        const auto use = read.is_text ? use_of_text : Field::Use::Number;
         fields_[fields[column]] = {.use = use,
                                    .column = column,
                                    .dictionary = use == Field::Use::Text ? dictionaries_++ : 0,

@@ -143,8 +143,10 @@ Table CsvFile::read(const CsvRequest& request, Index chunk_bytes) && {
     const size_t surveyed = is_all_read_ ? start_.size() : whole_rows_in(start_, header_.dialect);
     Table table = survey_columns(std::string_view(start_).substr(0, surveyed), header_, request, fields);
 
-    const int threads = is_all_read_ && std::ssize(start_) <= chunk_bytes ? 1 : default_thread_count();
-    ChunkReader reader(bytes_, std::move(start_), header_, chunk_bytes);
+    const Index size = std::ssize(start_);
+    const bool is_one_chunk = is_all_read_ && size < chunk_bytes;
+    const int threads = is_one_chunk ? 1 : default_thread_count();
+    ChunkReader reader(bytes_, std::move(start_), header_, is_one_chunk ? size + 1 : chunk_bytes);
     append_chunks(table, parse_all(reader, ChunkParser(header_, table, request, fields), threads));
     return table;
 }

@@ -89,7 +89,7 @@ private:
         const size_t losses = blueprint_.training ? blueprint_.training->loss.size() : 0;
         if (losses > 1 && losses != options_.target.size())
             fail("the model has {} losses; name a target for each, in their order", losses);
-        if (losses > 0) return task_of(blueprint_.training->loss[losses > 1 ? target : 0]);
+        if (blueprint_.training && losses > 0) return task_of(blueprint_.training->loss[losses > 1 ? target : 0]);
         if (options_.task == TableOptions::Task::Classification || holds(options_.categorical, options_.target[target]))
             return Task::Classes;
         return options_.task == TableOptions::Task::Regression ? Task::Values : Task::Unknown;
@@ -98,7 +98,8 @@ private:
     [[nodiscard]] Kind kind_of_target(size_t target) const {
         if (keeps_targets_) return encoding_.targets[target].classes.empty() ? Kind::Numbers : Kind::Text;
         const Task task = task_of_target(target);
-        return task == Task::Values ? Kind::Numbers : task == Task::Unknown ? Kind::Inferred : Kind::Text;
+        if (task == Task::Unknown) return Kind::Inferred;
+        return task == Task::Values ? Kind::Numbers : Kind::Text;
     }
 
     CsvRequest request_for(const CsvFile& file) {
@@ -111,35 +112,47 @@ private:
 
         CsvRequest request{.decimal = std::array<char, 3>{0, '.', ','}.at(static_cast<size_t>(options_.decimal)),
                            .usual_decimal = encoding_.decimal[0]};
-        std::unordered_set<std::string> requested;
-        const auto add = [&](const std::string& name, Kind kind, bool may_stay_unread = false) {
-            if (requested.insert(name).second) request.columns.push_back({name, kind, may_stay_unread});
-        };
-        for (size_t target = 0; has_targets_ && target < options_.target.size(); ++target) {
+        if (has_targets_) request_targets(request, file);
+        if (keeps_inputs_)
+            request_known_inputs(request);
+        else
+            request_other_columns(request, header);
+        return request;
+    }
+
+    void request_targets(CsvRequest& request, const CsvFile& file) const {
+        for (size_t target = 0; target < options_.target.size(); ++target) {
             const std::string& name = options_.target[target];
-            if (requested.contains(name) || name.empty()) fail("name each target once, not {}", shown(name));
+            if (name.empty() || std::ranges::count(options_.target, name) > 1)
+                fail("name each target once, not {}", shown(name));
             if (holds(options_.ignore, name)) fail("{} is both a target and ignored; choose one", shown(name));
             std::ignore = file.field_of(name);
-            add(name, kind_of_target(target));
+            request.columns.push_back({name, kind_of_target(target)});
         }
+    }
+
+    void request_known_inputs(CsvRequest& request) const {
+        std::unordered_set<std::string> requested;
+        for (const CsvRequest::Column& target : request.columns) requested.insert(target.name);
         for (const TableEncoding::Input& input : encoding_.inputs) {
             if (encoding_.window == 0 && holds(options_.target, input.name))
                 fail("{} is one of the model's inputs, so it cannot be its target", shown(input.name));
-            add(input.name, input.is_text() ? Kind::Text : Kind::Numbers);
+            if (requested.insert(input.name).second)
+                request.columns.push_back({input.name, input.is_text() ? Kind::Text : Kind::Numbers});
         }
-        if (keeps_inputs_) return request;
+    }
 
+    void request_other_columns(CsvRequest& request, const Names& header) const {
         for (const Names& named : {options_.ignore, options_.categorical})
             for (const std::string& name : named)
                 if (!holds(header, name)) fail("{}", unknown_name_message("column", name, header));
         for (const std::string& name : header) {
-            if (name.empty() || holds(options_.ignore, name)) continue;
+            if (name.empty() || holds(options_.ignore, name) || holds(options_.target, name)) continue;
             if (holds(options_.categorical, name))
-                add(name, Kind::Text);
-            else
-                add(name, Kind::Inferred, encoding_.window == 0);  // A series' dates are checked.
+                request.columns.push_back({name, Kind::Text});
+            else  // A series' dates must be read, to check their order.
+                request.columns.push_back({.name = name, .may_stay_unread = encoding_.window == 0});
         }
-        return request;
     }
 
     TableEncoding::Target choose_target(Table& table, size_t target) const {
