@@ -37,7 +37,7 @@ public:
 
     /// For a reader that parses a field in place: if one ends after `bytes` of `rest`, moves past it.
     bool pass_field(size_t bytes) {
-        if (bytes + 1 < text_.size() && text_[bytes] == '\r' && text_[bytes + 1] == '\n') ++bytes;
+        if (dialect_.line_end == '\n' && text_.substr(bytes).starts_with("\r\n")) ++bytes;
         if (bytes == text_.size()) {
             has_field_ = false;
         } else if (text_[bytes] == dialect_.separator) {

@@ -52,7 +52,8 @@ TEST_CASE("A table as people save it gives the clean file's cells") {
         as<std::string>(), "size,town,price\n1.5,Ely,1200\n,Rye,-3\n", "size,town,price\n1.5,Ely,1200\n,Rye,-3",
         "size;town;price\n1,5;Ely;1.200\nNA;Rye;-3\n", "size\ttown\tprice\n1.5\tEly\t1200\n\tRye\t-3\n",
         "size|town|price\n1.5|Ely|1.2e3\n?|Rye|-3\n", "\xEF\xBB\xBFsize,town,price\r\n1.5,Ely,1200\r\nn/a,Rye,-3\r\n",
-        "size,town,price\r1.5,Ely,1200\rNaN,Rye,-3\r", "size,town,price\r\r\n1.5,Ely,1200\r\r\n#N/A,Rye,-3\r\r\n",
+        "size,town,price\r1.5,Ely,1200\rNaN,Rye,-3\r", "size,town,price\r1.5,Ely,1200\r\nNaN,Rye,-3\r",
+        "size,town,price\r\r\n1.5,Ely,1200\r\r\n#N/A,Rye,-3\r\r\n",
         R"("size","town","price")"
         "\n"
         R"("1,5","Ely","1200")"
