@@ -68,7 +68,7 @@ ByteReader ByteReader::over(std::string_view bytes) {
 std::string ByteReader::read_at_most(Index count) {
     std::string bytes;
     while (std::ssize(bytes) < count) {
-        const Index likely = std::max(stored_bytes_, std::ssize(bytes)) + 1;
+        const Index likely = std::max({stored_bytes_ + 1, std::ssize(bytes), Index{4096}});
         std::string chunk(static_cast<size_t>(std::min({count - std::ssize(bytes), likely, chunk_bytes})), '\0');
         const Index arrived = fill(chunk.data(), std::ssize(chunk));
         bytes.append(chunk, 0, static_cast<size_t>(arrived));
