@@ -13,9 +13,14 @@ thread_local long allocations = 0;
 
 }  // namespace
 
-void* operator new(std::size_t bytes) {
+// AddressSanitizer has its own of each form, and would not pass this one on to the next.
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
     ++allocations;
-    if (void* memory = std::malloc(bytes == 0 ? 1 : bytes)) return memory;
+    return std::malloc(bytes == 0 ? 1 : bytes);
+}
+
+void* operator new(std::size_t bytes) {
+    if (void* memory = operator new(bytes, std::nothrow)) return memory;
     throw std::bad_alloc();
 }
 

@@ -18,7 +18,7 @@
 #include <nlohmann/json.hpp>
 #include <zlib.h>
 
-#include <cstring>
+#include <bit>
 #include <map>
 
 namespace lamina::test {
@@ -50,9 +50,9 @@ void read_in_small_chunks(std::string_view text) {
     const Table whole = CsvFile(ByteReader::over(text), {"y"}).read(request);
     const Table cut = must([&] { return CsvFile(ByteReader::over(text), {"y"}).read(request, 16); });
     require(cut.rows() == whole.rows() && cut.columns[0].categories == whole.columns[0].categories, "the same rows");
+    const auto bits_of = [](const float* cell) { return std::bit_cast<std::uint32_t>(*cell); };
     for (Index row = 0; row < whole.rows(); ++row)
-        require(std::memcmp(cut.row(row), whole.row(row), sizeof(float)) == 0 && cut.line(row) == whole.line(row),
-                "the same cells");
+        require(bits_of(cut.row(row)) == bits_of(whole.row(row)) && cut.line(row) == whole.line(row), "the same cells");
 }
 
 /// The target is y. The first line holds the options, as a description's "data" block has them.
