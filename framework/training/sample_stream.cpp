@@ -3,11 +3,12 @@
 #include <lamina/framework/training/sample_stream.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace lamina {
 namespace {
 
-/// Whole batches, and enough that starting the threads and waiting for the last one cost little.
+/// Whole batches, and enough that waiting for the slowest thread costs little.
 Index samples_in_chunk(const TensorView& values, Index samples, Index batch_size, int threads) {
     constexpr Index per_thread = 32;
     constexpr Index least_bytes = Index{1} << 20;
@@ -25,16 +26,16 @@ SampleStream::SampleStream(Context& context, const Dataset::Input& input, Index 
       chunk_(samples_in_chunk(input.values, samples, batch_size, context.execution().threads)) {
     const Device device = context.execution().device;
     const Shape sample = input.values.shape.without_first();
-    ring_ =
-        Tensor::uninitialized(sample.batched(device == Device::Cpu ? chunk_ : 2 * chunk_), input.values.type, device);
-    staging_ = overlaps() ? Tensor::pinned(sample.batched(chunk_), ring_.type) : ring_;
+    const Shape rows = sample.batched(device == Device::Cpu ? chunk_ : 2 * chunk_);
+    ring_ = Tensor::uninitialized(rows, input.values.type, device);
+    staging_ = overlaps() ? Tensor::pinned(rows, ring_.type) : ring_;
 }
 
 SampleStream::~SampleStream() { stop(); }
 
 void SampleStream::stop() {
     stopping_ = true;
-    next_chunk_ = {};  // Waits for the thread, if one was started.
+    if (next_chunk_.valid()) std::exchange(next_chunk_, {}).wait();
     stopping_ = false;
     arrived_ = 0;
 }
@@ -45,11 +46,17 @@ void SampleStream::set_order(std::span<const std::int32_t> order) {
 }
 
 Index SampleStream::wait_for(Index position) {
-    if (position >= arrived_) {
-        if (!next_chunk_.valid()) request(position);
-        next_chunk_.get();
-        arrived_ = end_of_chunk(position);
-        if (arrived_ < std::ssize(order_)) request(arrived_);
+    if (position < arrived_) return arrived_ - position;
+    if (!next_chunk_.valid()) {
+        context_.synchronize();  // Steps of an earlier pass may be reading any row.
+        request(position);
+    }
+    next_chunk_.get();
+    arrived_ = end_of_chunk(position);
+    if (arrived_ < std::ssize(order_)) request(arrived_);
+    if (overlaps()) {
+        copy(rest_of_chunk(staging_, position), rest_of_chunk(ring_, position));
+        context_.synchronize();  // The steps on the chunk before, whose rows the next one takes.
     }
     return arrived_ - position;
 }
@@ -58,19 +65,18 @@ Index SampleStream::end_of_chunk(Index position) const {
     return std::min(round_up(position + 1, chunk_), std::ssize(order_));
 }
 
-void SampleStream::request(Index position) {
-    context_.synchronize();  // Queued steps may be reading the rows that this chunk will take.
-    next_chunk_ =
-        std::async(overlaps() ? std::launch::async : std::launch::deferred, &SampleStream::load, this, position);
+TensorView SampleStream::rest_of_chunk(const TensorView& rows, Index position) const {
+    return rows.slice(position % rows.shape[0], end_of_chunk(position) - position);
 }
 
-void SampleStream::load(Index position) const {
-    const Index count = end_of_chunk(position) - position;
-    const TensorView staged = staging_.slice(position % chunk_, count);
-    share_out(count, context_.execution().threads, [&](Index i) {
-        if (!stopping_) read_(order_[position + i], staged.slice(i, 1));
-    });
-    if (overlaps()) copy(staged, ring_.slice(position % ring_.shape[0], count));
+void SampleStream::request(Index position) {
+    const auto read_chunk = [this, position] {
+        const TensorView staged = rest_of_chunk(staging_, position);
+        share_out(staged.shape[0], context_.execution().threads, [&](Index i) {
+            if (!stopping_) read_(order_[position + i], staged.slice(i, 1));
+        });
+    };
+    next_chunk_ = overlaps() ? reader_.run(read_chunk) : std::async(std::launch::deferred, read_chunk);
 }
 
 }  // namespace lamina

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/framework/core/background_thread.h>
 #include <lamina/framework/training/dataset.h>
 
 #include <atomic>
@@ -12,7 +13,7 @@ namespace lamina {
 class Context;
 
 /// Brings a streamed input to the device a chunk of batches at a time, in the order of a pass. A GPU works on one chunk
-/// while the host's threads read and copy the next. On the CPU, reading and computing take turns on the same cores.
+/// while the next is read and then copied. On the CPU, reading and computing take turns on the same cores.
 class SampleStream {
 public:
     /// A pass has `samples` samples.
@@ -34,9 +35,9 @@ public:
 
 private:
     [[nodiscard]] Index end_of_chunk(Index position) const;
+    [[nodiscard]] TensorView rest_of_chunk(const TensorView& rows, Index position) const;
     [[nodiscard]] bool overlaps() const { return ring_.device != Device::Cpu; }
     void request(Index position);
-    void load(Index position) const;
 
     Context& context_;
     Dataset::Reader read_;
@@ -47,6 +48,7 @@ private:
     Index arrived_ = 0;
     std::atomic<bool> stopping_ = false;
     std::future<void> next_chunk_;
+    BackgroundThread reader_;
 };
 
 }  // namespace lamina
