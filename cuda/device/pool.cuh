@@ -1,13 +1,13 @@
 #pragma once
 
-// The two passes of PoolBase, compiled for one geometry. A thread takes one pack of channels of one pixel. `Pool`
-// supplies: the types T and Winner; geometry(); lanes; packs in a pixel; is_max, reverses, counts_padding and
-// ignores_nan; and splits, the number of threads, along y, that share a large window.
+// The two passes of PoolBase, compiled for one geometry. A thread takes one pack of channels. `Pool` supplies: the
+// types T and Winner; geometry(); lanes; packs in a pixel; is_max, reverses, counts_padding and ignores_nan; splits,
+// the number of threads, along y, that share a large window; and tile(), the cells of the image that one thread writes.
 
 #include <lamina/cuda/device/pack.cuh>
 #include <lamina/operators/window/window_map.h>
 
-using lamina::Interval;
+using lamina::WindowAxis;
 using lamina::WindowCell;
 using lamina::WindowGeometry;
 
@@ -29,6 +29,33 @@ inline float max_or_nan(float a, float b) {
     asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
     return larger;
 }
+
+/// Two 16-bit floats in a word. From Hopper on, one instruction compares both.
+template <class T>
+struct Pair {
+    static constexpr bool exists = false;
+};
+
+#if __CUDA_ARCH__ >= 900
+#define LAMINA_PAIR(T, TYPE)                                                                        \
+    template <>                                                                                     \
+    struct Pair<T> {                                                                                \
+        static constexpr bool exists = true;                                                        \
+        /* Raises `best` to `seen`, and returns a mask of the halves in which `seen` is greater. */ \
+        template <bool ignores_nan>                                                                 \
+        static unsigned raise(unsigned& best, unsigned seen) {                                      \
+            unsigned mask;                                                                          \
+            asm("set.gt.u32." TYPE " %0, %1, %2;" : "=r"(mask) : "r"(seen), "r"(best));             \
+            if constexpr (ignores_nan)                                                              \
+                asm("max." TYPE " %0, %0, %1;" : "+r"(best) : "r"(seen));                           \
+            else                                                                                    \
+                asm("max.NaN." TYPE " %0, %0, %1;" : "+r"(best) : "r"(seen));                       \
+            return mask;                                                                            \
+        }                                                                                           \
+    };
+LAMINA_PAIR(BFloat16, "bf16x2")
+LAMINA_PAIR(Float16, "f16x2")
+#endif
 
 /// Whether `pool_reduce` looks for the winners. Otherwise it sums: all of a window, or the one cell that is known to
 /// win.
@@ -71,6 +98,7 @@ template <class Pool>
 __global__ void __launch_bounds__(block_size)
     pool_reduce(const typename Pool::T* __restrict__ image, typename Pool::T* __restrict__ pooled,
                 typename Pool::Winner* __restrict__ winners, unsigned packs) {
+    using T = typename Pool::T;
     constexpr WindowGeometry geometry = Pool::geometry();
     constexpr int lanes = Pool::lanes;
     constexpr int taps = geometry.taps();
@@ -101,28 +129,52 @@ __global__ void __launch_bounds__(block_size)
             const WindowCell taken = window.nearest_tap(at.cell, wanted);
             const unsigned pixel = window.input_pixel(at.sample, window.input_at(at.cell, taken));
             const auto seen = load<lanes>(image, pixel * Pool::packs + at.pack);
-            const int tap = window.tap_number(taken);
-            const bool inside = number < taps && taken == wanted;
-            unrolled<lanes>([&](int lane) { visit(lane, seen[lane], tap, inside); });
+            visit(seen, window.tap_number(taken), number < taps && taken == wanted);
         }
     };
 
-    for_each_tap.template operator()<(turns <= 27 ? turns : 4)>([&](int lane, float seen, int tap, bool inside) {
-        if constexpr (finds_winners<Pool>) {
-            winner[lane] = seen > value[lane] ? tap : winner[lane];
-            value[lane] = Pool::ignores_nan ? fmaxf(value[lane], seen) : max_or_nan(value[lane], seen);
-        } else {
-            value[lane] += inside && (!Pool::is_max || positions.values[lane] == tap) ? seen : 0;
-        }
-    });
+    constexpr int unrolling = turns <= 27 ? turns : 4;
+    if constexpr (finds_winners<Pool> && Pair<T>::exists && lanes % 2 == 0 && taps <= 0x10000) {
+        using Pairs = Pack<unsigned, lanes / 2>;
+        Pack<T, lanes> floats;
+        unrolled<lanes>([&](int lane) { floats.set(lane, -infinity()); });
+        auto best = __builtin_bit_cast(Pairs, floats);
+        unsigned best_taps[lanes / 2];
+        unrolled<lanes / 2>([&](int i) { best_taps[i] = first_tap * 0x10001U; });
+        for_each_tap.template operator()<unrolling>([&](const Pack<T, lanes>& seen, int tap, bool) {
+            const auto pairs = __builtin_bit_cast(Pairs, seen);
+            unrolled<lanes / 2>([&](int i) {
+                const unsigned wins = Pair<T>::template raise<Pool::ignores_nan>(best.values[i], pairs.values[i]);
+                best_taps[i] = (wins & tap * 0x10001U) | (~wins & best_taps[i]);
+            });
+        });
+        floats = __builtin_bit_cast(decltype(floats), best);
+        unrolled<lanes>([&](int lane) {
+            value[lane] = floats[lane];
+            winner[lane] = best_taps[lane / 2] >> lane % 2 * 16 & 0xffff;
+        });
+    } else {
+        for_each_tap.template operator()<unrolling>([&](const Pack<T, lanes>& seen, int tap, bool inside) {
+            unrolled<lanes>([&](int lane) {
+                if constexpr (finds_winners<Pool>) {
+                    winner[lane] = seen[lane] > value[lane] ? tap : winner[lane];
+                    value[lane] =
+                        Pool::ignores_nan ? fmaxf(value[lane], seen[lane]) : max_or_nan(value[lane], seen[lane]);
+                } else {
+                    value[lane] += inside && (!Pool::is_max || positions.values[lane] == tap) ? seen[lane] : 0;
+                }
+            });
+        });
+    }
 
     // NaN is rare, and cheaper to look for again than to watch for.
     float any = 0;
     unrolled<lanes>([&](int lane) { any = max_or_nan(any, value[lane]); });
     if (finds_winners<Pool> && !Pool::ignores_nan && isnan(any)) {
         unrolled<lanes>([&](int lane) { winner[lane] = isnan(value[lane]) ? 0 : winner[lane]; });
-        for_each_tap.template operator()<1>([&](int lane, float seen, int tap, bool) {
-            winner[lane] = isnan(seen) ? max(tap, winner[lane]) : winner[lane];
+        for_each_tap.template operator()<1>([&](const Pack<T, lanes>& seen, int tap, bool) {
+            unrolled<lanes>(
+                [&](int lane) { winner[lane] = isnan(seen[lane]) ? max(tap, winner[lane]) : winner[lane]; });
         });
     }
 
@@ -130,14 +182,41 @@ __global__ void __launch_bounds__(block_size)
     if (threadIdx.y != 0 || thread_index() >= packs) return;
 
     const float scale = Pool::is_max ? 1 : share_in_average<Pool>(at.cell);
-    Pack<typename Pool::T, lanes> result;
+    Pack<float, lanes> result;
     unrolled<lanes>([&](int lane) {
         result.set(lane, value[lane] * scale);
         positions.values[lane] = winner[lane];
     });
-    store(pooled, index, result);
+    store(pooled, index, rounded<T>(result));
     if (finds_winners<Pool> && winners) store(winners, index, positions);
 }
+
+/// One axis of a tile of the image: either one cell or one stride long. In the latter case every tile lies alike among
+/// its windows, so the compiler knows which tap reads which cell.
+struct TiledAxis {
+    WindowAxis axis;
+    int cells;
+
+    constexpr int tiles() const { return (axis.input - 1) / cells + 1; }
+    constexpr int windows() const {
+        return cells == 1 ? axis.most_covering() : behind() + 1 + (axis.before + cells - 1) / cells;
+    }
+
+    /// This may lie outside the output.
+    constexpr int first_window(int tile) const {
+        return cells == 1 ? axis.outputs_covering(tile).begin : tile - behind();
+    }
+
+    constexpr bool has_window(int window) const { return window >= 0 && window < axis.output; }
+    constexpr int nearest_window(int window) const {
+        return lamina::at_most(lamina::at_least(window, 0), axis.output - 1);
+    }
+    constexpr bool has_tap(int window, int tap) const {
+        return tap >= 0 && tap < (axis.adaptive ? axis.taps(window).end : axis.size);
+    }
+
+    constexpr int behind() const { return (axis.size - 1 - axis.before) / cells; }
+};
 
 /// Each cell gathers from the windows that cover it, so nothing is cleared first and nothing is added atomically.
 template <class Pool>
@@ -146,40 +225,66 @@ __global__ void __launch_bounds__(block_size)
                 typename Pool::T* __restrict__ image, unsigned packs) {
     constexpr WindowGeometry geometry = Pool::geometry();
     constexpr int lanes = Pool::lanes;
-    constexpr int most_rows = geometry.rows.most_covering();
-    constexpr int most_columns = geometry.columns.most_covering();
-    constexpr int most_windows = geometry.planes.most_covering() * most_rows * most_columns;
+    constexpr WindowCell tile = Pool::tile();
+    constexpr int cells = tile.plane * tile.row * tile.column;
+    constexpr TiledAxis planes{geometry.planes, tile.plane};
+    constexpr TiledAxis rows{geometry.rows, tile.row};
+    constexpr TiledAxis columns{geometry.columns, tile.column};
+    constexpr int windows = planes.windows() * rows.windows() * columns.windows();
     if (thread_index() >= packs) return;
 
-    const Position<geometry.planes.input, geometry.rows.input, geometry.columns.input, Pool::packs> at(thread_index());
-    const Interval planes = geometry.planes.outputs_covering(at.cell.plane);
-    const Interval rows = geometry.rows.outputs_covering(at.cell.row);
-    const Interval columns = geometry.columns.outputs_covering(at.cell.column);
+    const Position<planes.tiles(), rows.tiles(), columns.tiles(), Pool::packs> at(thread_index());
+    const auto cell_numbered = [&](int number) {
+        constexpr WindowCell size = Pool::tile();
+        const auto [plane, row, column] = WindowCell::numbered(number, size.row, size.column);
+        return WindowCell{at.cell.plane * size.plane + plane, at.cell.row * size.row + row,
+                          at.cell.column * size.column + column};
+    };
 
-    float value[lanes] = {};
-#pragma unroll(most_windows <= 9 ? most_windows : 1)
-    for (int turn = 0; turn < most_windows; ++turn) {
-        const WindowCell step = WindowCell::numbered(turn, most_rows, most_columns);
-        const WindowCell window{planes.begin + step.plane, rows.begin + step.row, columns.begin + step.column};
-        if (window.plane >= planes.end || window.row >= rows.end || window.column >= columns.end) continue;
+    Pack<float, lanes> value[cells] = {};
+#pragma unroll(windows <= 9 ? windows : 1)
+    for (int turn = 0; turn < windows; ++turn) {
+        const WindowCell step = WindowCell::numbered(turn, rows.windows(), columns.windows());
+        const WindowCell window{planes.first_window(at.cell.plane) + step.plane,
+                                rows.first_window(at.cell.row) + step.row,
+                                columns.first_window(at.cell.column) + step.column};
+        const bool exists =
+            planes.has_window(window.plane) && rows.has_window(window.row) && columns.has_window(window.column);
 
-        const unsigned index = geometry.output_pixel(at.sample, window) * Pool::packs + at.pack;
+        const auto covers = [&](WindowCell tap) {
+            return planes.has_tap(window.plane, tap.plane) && rows.has_tap(window.row, tap.row) &&
+                   columns.has_tap(window.column, tap.column);
+        };
+        if (cells == 1 && !(exists && covers(geometry.tap_at(window, at.cell)))) continue;
+
+        // A window beyond the output reads the nearest one instead, so that no load waits on a branch.
+        const WindowCell nearest{planes.nearest_window(window.plane), rows.nearest_window(window.row),
+                                 columns.nearest_window(window.column)};
+        const unsigned index = geometry.output_pixel(at.sample, nearest) * Pool::packs + at.pack;
         const auto arriving = load<lanes>(pooled, index);
-        if constexpr (Pool::is_max) {
-            const int tap = geometry.tap_number(geometry.tap_at(window, at.cell));
-            const auto positions = load<lanes>(winners, index);
+        Pack<typename Pool::Winner, lanes> positions{};
+        if constexpr (Pool::is_max) positions = load<lanes>(winners, index);
+        const float share = Pool::is_max ? 1 : share_in_average<Pool>(nearest);
+
+#pragma unroll
+        for (int cell = 0; cell < cells; ++cell) {
+            const WindowCell tap = geometry.tap_at(window, cell_numbered(cell));
+            if (!covers(tap)) continue;
+            const int number = exists ? geometry.tap_number(tap) : -1;
             unrolled<lanes>([&](int lane) {
-                const bool won = positions.values[lane] == tap;
-                value[lane] =
-                    Pool::reverses ? (won ? arriving[lane] : value[lane]) : value[lane] + (won ? arriving[lane] : 0);
+                float& total = value[cell].values[lane];
+                if (Pool::is_max ? positions.values[lane] == number : exists)
+                    total = Pool::is_max && Pool::reverses ? arriving[lane] : total + arriving[lane] * share;
             });
-        } else {
-            const float share = share_in_average<Pool>(window);
-            unrolled<lanes>([&](int lane) { value[lane] += arriving[lane] * share; });
         }
     }
 
-    Pack<typename Pool::T, lanes> result;
-    unrolled<lanes>([&](int lane) { result.set(lane, value[lane]); });
-    store(image, thread_index(), result);
+#pragma unroll
+    for (int number = 0; number < cells; ++number) {
+        const WindowCell cell = cell_numbered(number);
+        if (cell.plane >= planes.axis.input || cell.row >= rows.axis.input || cell.column >= columns.axis.input)
+            continue;
+        store(image, geometry.input_pixel(at.sample, cell) * Pool::packs + at.pack,
+              rounded<typename Pool::T>(value[number]));
+    }
 }

@@ -8,6 +8,19 @@
 namespace lamina::cuda {
 namespace {
 
+/// The cells of the image that one thread of `pool_spread` writes: a whole stride along each axis, while that is few.
+WindowCell tile_of(const WindowGeometry& geometry) {
+    int most_cells = 8;
+    const auto side = [&](const WindowAxis& axis) {
+        const int cells = axis.stride <= most_cells && axis.size <= 4 * axis.stride ? axis.stride : 1;
+        most_cells /= cells;
+        return cells;
+    };
+    const int columns = side(geometry.columns);
+    const int rows = side(geometry.rows);
+    return {side(geometry.planes), rows, columns};
+}
+
 /// Serves pooling and reverse pooling, which take the same two passes in opposite directions.
 class PoolKernel final : public Kernel {
 public:
@@ -53,9 +66,14 @@ private:
     }
 
     void spread(PlanBuilder& plan, TensorRef pooled, TensorRef image) const {
+        const WindowGeometry& geometry = op().geometry();
+        const WindowCell tile = tile_of(geometry);
+        const Index tiles = divide_up(geometry.planes.input, tile.plane) * divide_up(geometry.rows.input, tile.row) *
+                            divide_up(geometry.columns.input, tile.column);
+        const Index packs = packs_of(image) / geometry.input_pixel(1, {}) * tiles;
         const Launch launch{.kernel = load_kernel(pool_source("pool_spread", op(), image->type, 1)),
-                            .grid = {divide_up(packs_of(image), block_size)},
-                            .arguments = {pooled, winners_, image, narrow(packs_of(image))}};
+                            .grid = {divide_up(packs, block_size)},
+                            .arguments = {pooled, winners_, image, narrow(packs)}};
         plan.add({.kernel = name(),
                   .reads = {pooled, winners_},
                   .writes = {image},
@@ -88,19 +106,21 @@ KernelSource pool_source(std::string_view function, const PoolBase& op, DataType
     const Index channels = op.input_shape().back();
     const Index lanes = lanes_for(type, channels);
     const WindowGeometry& geometry = op.geometry();
+    const WindowCell tile = tile_of(geometry);
     const PoolRule& rule = op.rule();
     return {fmt::format(R"(#include <lamina/cuda/device/pool.cuh>
 struct Pool {{
     using T = {};
     using Winner = {};
     static constexpr WindowGeometry geometry() {{ return {{{}, {}, {}}}; }}
+    static constexpr WindowCell tile() {{ return {{{}, {}, {}}}; }}
     enum : int {{ lanes = {}, packs = {}, splits = {} }};
     static constexpr bool is_max = {}, reverses = {}, counts_padding = {}, ignores_nan = {};
 }};)",
                         device_name(type), device_name(resolve(op.winner_type(), Precision::Fp32)),
-                        initializer(geometry.planes), initializer(geometry.rows), initializer(geometry.columns), lanes,
-                        channels / lanes, splits, rule.is_max(), op.reverses(), rule.count_padding,
-                        rule.nan == PoolNan::Ignore),
+                        initializer(geometry.planes), initializer(geometry.rows), initializer(geometry.columns),
+                        tile.plane, tile.row, tile.column, lanes, channels / lanes, splits, rule.is_max(),
+                        op.reverses(), rule.count_padding, rule.nan == PoolNan::Ignore),
             fmt::format("{}<Pool>", function)};
 }
 
