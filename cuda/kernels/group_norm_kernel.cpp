@@ -3,7 +3,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/kernel.h>
 
-#include <algorithm>
+#include <array>
 
 namespace lamina::cuda {
 namespace {
@@ -16,7 +16,7 @@ struct Chunking {
         : lanes(lanes_for(type, op.channels())),
           slabs(divide_up(op.channels() / lanes, warp_size)),
           width(divide_up(op.channels() / lanes, slabs)),
-          height(std::min(block_size / width, op.rows())),
+          height(block_size / width),
           chunks(divide_up(op.rows(), height * rows_for_a_thread)),
           chunk_rows(divide_up(op.rows(), chunks)) {}
 
@@ -36,34 +36,56 @@ public:
 
     void plan_forward(PlanBuilder& plan) override {
         const TensorRef moments = chunk_sums(plan);
-        add_step(plan, over_chunks("group_norm_moments"), {x()}, {moments});
-        add_step(plan, over_groups("group_norm_statistics"), {moments}, {mean(), inverse_deviation()},
-                 {static_cast<float>(op().epsilon()), narrow(samples())});
-        add_step(plan, over_chunks("group_norm_forward"),
-                 {x(), mean(), inverse_deviation(), weight(), &op().parameter(GroupNormOp::bias)}, {node().output()});
+        const TensorRef bias = parameter(GroupNormOp::bias);
+        add_stages(plan, {.name = "Forward",
+                          .arguments = struct_of({x(), weight(), bias, moments, mean(), inverse_deviation(),
+                                                  node().output(), static_cast<float>(op().epsilon())}),
+                          .reads = {x(), weight(), bias},
+                          .sums = moments,
+                          .totals = {mean(), inverse_deviation()},
+                          .result = node().output()});
     }
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef dy = plan.delta(node().output());
+        const TensorRef dx = plan.new_delta(x());
         const TensorRef sums = chunk_sums(plan);
-        add_step(plan, over_chunks("group_norm_delta_sums"), {x(), dy, mean(), inverse_deviation()}, {sums});
+        const TensorRef through_mean = plan.tensor_like(mean());
+        const TensorRef through_variance = plan.tensor_like(mean());
+        add_stages(plan, {.name = "Backward",
+                          .arguments = struct_of({x(), dy, weight(), mean(), inverse_deviation(), sums, through_mean,
+                                                  through_variance, dx}),
+                          .reads = {x(), dy, weight(), mean(), inverse_deviation()},
+                          .sums = sums,
+                          .totals = {through_mean, through_variance},
+                          .result = dx});
+        if (!op().is_affine()) return;
 
-        if (const TensorRef dx = plan.new_delta(x())) {
-            const TensorRef through_mean = plan.tensor_like(mean());
-            const TensorRef through_variance = plan.tensor_like(mean());
-            add_step(plan, over_groups("group_norm_shared_deltas"), {sums, weight()}, {through_mean, through_variance},
-                     {narrow(samples())});
-            add_step(plan, over_chunks("group_norm_backward"),
-                     {x(), dy, mean(), inverse_deviation(), weight(), through_mean, through_variance}, {dx});
-        }
-        add_step(plan, over_warps("group_norm_gradients", 2 * op().channels()), {sums},
-                 {&op().gradient(GroupNormOp::weight), &op().gradient(GroupNormOp::bias)}, {narrow(samples())});
+        const TensorRef weight_gradient = &op().gradient(GroupNormOp::weight);
+        const TensorRef bias_gradient = &op().gradient(GroupNormOp::bias);
+        add_step(plan, {sums}, {weight_gradient, bias_gradient},
+                 {.kernel = load("group_norm_gradients<Norm>"),
+                  .grid = over_warps(2 * op().channels()),
+                  .arguments = {sums, weight_gradient, bias_gradient, narrow(samples())}});
     }
 
 private:
+    /// One of the structs of group_norm.cuh, and what each of its stages writes. Without a result it only sums.
+    struct Pass {
+        std::string_view name;
+        LateBytes arguments;
+        std::vector<TensorRef> reads;
+        TensorRef sums;
+        std::array<TensorRef, 2> totals;
+        TensorRef result;
+    };
+
     [[nodiscard]] const GroupNormOp& op() const { return node().as<GroupNormOp>(); }
     [[nodiscard]] TensorRef x() const { return node().input(); }
-    [[nodiscard]] TensorRef weight() const { return &op().parameter(GroupNormOp::weight); }
+    [[nodiscard]] TensorRef parameter(size_t which) const {
+        return op().is_affine() ? &op().parameter(which) : nullptr;
+    }
+    [[nodiscard]] TensorRef weight() const { return parameter(GroupNormOp::weight); }
     [[nodiscard]] TensorRef mean() const { return node().outputs[GroupNormOp::saved_mean]; }
     [[nodiscard]] TensorRef inverse_deviation() const { return node().outputs[GroupNormOp::saved_inverse_deviation]; }
     [[nodiscard]] Index samples() const { return x()->shape[0]; }
@@ -72,27 +94,34 @@ private:
         return plan.tensor({samples(), chunking_.chunks, op().channels(), 2}, Element::Wide);
     }
 
-    [[nodiscard]] Launch over_chunks(std::string_view function) const {
-        return {.kernel = load_kernel(group_norm_source(function, op(), x()->type)),
-                .grid = {samples() * chunking_.chunks, chunking_.slabs},
-                .block = {chunking_.width, chunking_.height}};
+    [[nodiscard]] const void* load(std::string kernel) const {
+        return load_kernel(group_norm_source(std::move(kernel), op(), x()->type));
     }
 
-    [[nodiscard]] Launch over_warps(std::string_view function, Index warps) const {
-        return {.kernel = load_kernel(group_norm_source(function, op(), x()->type)),
-                .grid = {divide_up(warps, block_size / warp_size)}};
+    static Extent over_warps(Index warps) { return {divide_up(warps, block_size / warp_size)}; }
+
+    void add_stages(PlanBuilder& plan, const Pass& pass) const {
+        const auto stage = [&](std::string_view name) {
+            return load(fmt::format("group_norm_{}<{}<Norm>>", name, pass.name));
+        };
+        const auto over_chunks = [&](std::string_view name) {
+            return Launch{.kernel = stage(name),
+                          .grid = {samples() * chunking_.chunks * chunking_.slabs},
+                          .arguments = {pass.arguments}};
+        };
+        const auto [first_total, second_total] = pass.totals;
+        add_step(plan, pass.reads, {pass.sums}, over_chunks("sum"));
+        if (!pass.result) return;
+        const Index groups = samples() * op().groups();
+        add_step(plan, {pass.sums, weight()}, {first_total, second_total},
+                 {.kernel = stage("total"), .grid = over_warps(groups), .arguments = {pass.arguments, narrow(groups)}});
+        std::vector<TensorRef> reads = pass.reads;
+        reads.insert(reads.end(), {first_total, second_total});
+        add_step(plan, reads, {pass.result}, over_chunks("finish"));
     }
 
-    [[nodiscard]] Launch over_groups(std::string_view function) const {
-        return over_warps(function, samples() * op().groups());
-    }
-
-    /// Each kernel takes what it reads, then what it writes, then numbers.
-    static void add_step(PlanBuilder& plan, Launch launch, const std::vector<TensorRef>& reads,
-                         const std::vector<TensorRef>& writes, const std::vector<Argument>& numbers = {}) {
-        launch.arguments.assign(reads.begin(), reads.end());
-        launch.arguments.insert(launch.arguments.end(), writes.begin(), writes.end());
-        launch.arguments.insert(launch.arguments.end(), numbers.begin(), numbers.end());
+    static void add_step(PlanBuilder& plan, const std::vector<TensorRef>& reads, const std::vector<TensorRef>& writes,
+                         const Launch& launch) {
         plan.add({.kernel = "group norm", .reads = reads, .writes = writes, .run = launch.on(CudaContext::of(plan))});
     }
 
@@ -101,17 +130,18 @@ private:
 
 }  // namespace
 
-KernelSource group_norm_source(std::string_view function, const GroupNormOp& op, DataType type) {
+KernelSource group_norm_source(std::string kernel, const GroupNormOp& op, DataType type) {
     const Chunking chunking(op, type);
     return {fmt::format(R"(#include <lamina/cuda/device/group_norm.cuh>
 struct Norm {{
     using T = {};
-    static constexpr unsigned rows = {}, channels = {}, groups = {}, chunks = {}, chunk_rows = {};
+    static constexpr unsigned rows = {}, channels = {}, groups = {}, slabs = {}, chunks = {}, chunk_rows = {};
     static constexpr int lanes = {}, width = {}, height = {};
+    static constexpr bool is_affine = {};
 }};)",
-                        device_name(type), op.rows(), op.channels(), op.groups(), chunking.chunks, chunking.chunk_rows,
-                        chunking.lanes, chunking.width, chunking.height),
-            fmt::format("{}<Norm>", function)};
+                        device_name(type), op.rows(), op.channels(), op.groups(), chunking.slabs, chunking.chunks,
+                        chunking.chunk_rows, chunking.lanes, chunking.width, chunking.height, op.is_affine()),
+            std::move(kernel)};
 }
 
 void register_group_norm() {

@@ -5,8 +5,8 @@
 
 namespace lamina::cuda {
 
-/// `function` is one of the kernels of group_norm.cuh.
-KernelSource group_norm_source(std::string_view function, const GroupNormOp& op, DataType type);
+/// `kernel` is one of those of group_norm.cuh, with its template argument.
+KernelSource group_norm_source(std::string kernel, const GroupNormOp& op, DataType type);
 
 void register_group_norm();
 

@@ -10,6 +10,7 @@ namespace lamina {
 struct GroupNorm {
     Index groups = 0;
     double epsilon = 1e-5;
+    bool affine = true;  ///< Whether it learns a weight and a bias for each channel.
     std::string activation{};
 
     static constexpr auto type = "group_norm";

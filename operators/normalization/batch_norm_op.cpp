@@ -1,4 +1,5 @@
 #include <lamina/operators/normalization/batch_norm_op.h>
+#include <lamina/operators/normalization/channel_spec.h>
 
 namespace lamina {
 namespace {
@@ -23,24 +24,16 @@ void BatchNormOp::fields(Fields& fields) {
     fields.optional("momentum", momentum_, fraction);
 }
 
-TensorSpec BatchNormOp::channel_spec(std::string name, double initial) const {
-    return {.name = std::move(name),
-            .shape = {input_shape().back()},
-            .type = Element::Wide,
-            .initializer = Initializer::constant(initial),
-            .per_sample = false};
-}
-
 std::vector<TensorSpec> BatchNormOp::output_specs() const {
-    return {{.shape = input_shape()}, channel_spec("mean"), channel_spec("inverse_deviation")};
+    return {{.shape = input_shape()}, channel_spec(*this, "mean"), channel_spec(*this, "inverse_deviation")};
 }
 
 std::vector<TensorSpec> BatchNormOp::parameter_specs() const {
-    return {channel_spec("weight", 1), channel_spec("bias")};
+    return {channel_spec(*this, "weight", 1), channel_spec(*this, "bias")};
 }
 
 std::vector<TensorSpec> BatchNormOp::state_specs() const {
-    return {channel_spec("running_mean"), channel_spec("running_var", 1)};
+    return {channel_spec(*this, "running_mean"), channel_spec(*this, "running_var", 1)};
 }
 
 void BatchNormOp::measure(const Operands& x, Sweep& sweep) const {

@@ -40,7 +40,6 @@ protected:
 private:
     [[nodiscard]] bool uses_batch(const Operands& x) const { return x.is_training && x.rows > 1 && !is_frozen(); }
 
-    [[nodiscard]] TensorSpec channel_spec(std::string name, double initial = 0) const;
     [[nodiscard]] Symbol centered(const Operands& x) const;
 
     double epsilon_;

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
+#include <lamina/operators/normalization/channel_spec.h>
 #include <lamina/operators/normalization/group_norm_op.h>
 
 #include <algorithm>
@@ -69,14 +70,16 @@ struct Pass {
         : op(op),
           samples(op.get_input(forward, layer).shape[0]),
           x(data<T>(op.get_input(forward, layer))),
-          weight(data<T>(op.parameter(GroupNormOp::weight))),
+          weight(op.is_affine() ? data<T>(op.parameter(GroupNormOp::weight)) : nullptr),
           mean(data<T>(op.get_output(forward, layer, GroupNormOp::saved_mean))),
           inverse_deviation(data<T>(op.get_output(forward, layer, GroupNormOp::saved_inverse_deviation))) {}
 
     [[nodiscard]] T normalized(Index i, Index k) const { return (x[i] - mean[k]) * inverse_deviation[k]; }
+    [[nodiscard]] T gain(Index c) const { return weight ? weight[c] : 1; }
     [[nodiscard]] double group_size() const { return static_cast<double>(op.rows() * op.group_width()); }
 
-    void forward(const T* bias, T* y) const {
+    void forward(T* y) const {
+        const T* const bias = weight ? data<T>(op.parameter(GroupNormOp::bias)) : nullptr;
         const Index count = samples * op.channels();
         double* const offsets = zeroed_sums(2 * count);
         double* const squares = offsets + count;
@@ -98,13 +101,14 @@ struct Pass {
                 std::fill(inverse_deviation + begin, inverse_deviation + end,
                           static_cast<T>(1 / std::sqrt(std::max(variance, 0.0) + op.epsilon())));
             });
-            strip.for_each_element(
-                [=, *this](Index i, Index c, Index k) { y[i] = normalized(i, k) * weight[c] + bias[c]; });
+            strip.for_each_element([=, *this](Index i, Index c, Index k) {
+                y[i] = bias ? normalized(i, k) * weight[c] + bias[c] : normalized(i, k);
+            });
         });
     }
 
     /// `dx` may be null.
-    void backward(const T* dy, T* dx, T* weight_gradient, T* bias_gradient) const {
+    void backward(const T* dy, T* dx) const {
         const Index channels = op.channels();
         const Index count = samples * channels;
         double* const deltas = zeroed_sums(4 * count);
@@ -120,29 +124,32 @@ struct Pass {
             if (!dx) return;
             strip.for_each_group([&](Index begin, Index end) {
                 const auto average = [&](const double* sums) {
-                    return std::inner_product(sums + begin, sums + end, weight + begin % channels, 0.0) / group_size();
+                    double total = 0;
+                    for (Index k = begin; k < end; ++k) total += sums[k] * gain(k % channels);
+                    return total / group_size();
                 };
                 std::fill(through_mean + begin, through_mean + end, average(deltas));
                 std::fill(through_variance + begin, through_variance + end, average(products));
             });
             strip.for_each_element([=, *this](Index i, Index c, Index k) {
                 const T shared = static_cast<T>(through_mean[k] + normalized(i, k) * through_variance[k]);
-                dx[i] = (dy[i] * weight[c] - shared) * inverse_deviation[k];
+                dx[i] = (dy[i] * gain(c) - shared) * inverse_deviation[k];
             });
         });
 
+        if (!weight) return;
         for (Index k = count - 1; k >= channels; --k) {
             deltas[k - channels] += deltas[k];
             products[k - channels] += products[k];
         }
-        std::copy_n(deltas, channels, bias_gradient);
-        std::copy_n(products, channels, weight_gradient);
+        std::copy_n(deltas, channels, data<T>(op.gradient(GroupNormOp::bias)));
+        std::copy_n(products, channels, data<T>(op.gradient(GroupNormOp::weight)));
     }
 
     const GroupNormOp& op;
     Index samples;
     const T* x;
-    const T* weight;
+    const T* weight;  // Null unless the operator is affine.
     T* mean;
     T* inverse_deviation;
 };
@@ -152,6 +159,7 @@ struct Pass {
 void GroupNormOp::fields(Fields& fields) {
     fields.required("groups", groups_, positive_count);
     fields.optional("epsilon", epsilon_, non_negative);
+    fields.optional("affine", affine_);
 }
 
 void GroupNormOp::configure() {
@@ -160,33 +168,25 @@ void GroupNormOp::configure() {
         fail("the input's {} channels do not divide into {} groups", channels(), groups_);
 }
 
-TensorSpec GroupNormOp::channel_spec(std::string name, double initial) const {
-    return {.name = std::move(name),
-            .shape = {channels()},
-            .type = Element::Wide,
-            .initializer = Initializer::constant(initial)};
-}
-
 std::vector<TensorSpec> GroupNormOp::output_specs() const {
-    return {{.shape = input_shape()}, channel_spec("mean"), channel_spec("inverse_deviation")};
+    const auto statistic = [&](const char* name) { return channel_spec(*this, name, 0, /*per_sample=*/true); };
+    return {{.shape = input_shape()}, statistic("mean"), statistic("inverse_deviation")};
 }
 
 std::vector<TensorSpec> GroupNormOp::parameter_specs() const {
-    return {channel_spec("weight", 1), channel_spec("bias")};
+    if (!affine_) return {};
+    return {channel_spec(*this, "weight", 1), channel_spec(*this, "bias")};
 }
 
 void GroupNormOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
     const TensorView& output = get_output(forward, layer);
-    with_scalar_of(
-        output, [&]<class T>(T) { Pass<T>(*this, forward, layer).forward(data<T>(parameter(bias)), data<T>(output)); });
+    with_scalar_of(output, [&]<class T>(T) { Pass<T>(*this, forward, layer).forward(data<T>(output)); });
 }
 
 void GroupNormOp::back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const {
     const TensorView& delta = get_output_delta(backward, layer);
     with_scalar_of(delta, [&]<class T>(T) {
-        Pass<T>(*this, forward, layer)
-            .backward(data<T>(delta), data<T>(get_input_delta(backward, layer)), data<T>(gradient(weight)),
-                      data<T>(gradient(bias)));
+        Pass<T>(*this, forward, layer).backward(data<T>(delta), data<T>(get_input_delta(backward, layer)));
     });
 }
 

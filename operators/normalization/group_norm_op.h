@@ -4,7 +4,8 @@
 
 namespace lamina {
 
-/// Gives each group of channels in a sample a mean of 0 and a variance of 1, then scales and shifts each channel.
+/// Gives each group of channels in a sample a mean of 0 and a variance of 1. If it is affine, it then scales and shifts
+/// each channel.
 class GroupNormOp final : public Operator {
 public:
     // Positions among the parameters.
@@ -15,10 +16,12 @@ public:
     static constexpr size_t saved_mean = 1;
     static constexpr size_t saved_inverse_deviation = 2;
 
-    explicit GroupNormOp(Index groups = 1, double epsilon = 1e-5) : groups_(groups), epsilon_(epsilon) {}
+    explicit GroupNormOp(Index groups = 1, double epsilon = 1e-5, bool affine = true)
+        : groups_(groups), epsilon_(epsilon), affine_(affine) {}
 
     [[nodiscard]] Index groups() const { return groups_; }
     [[nodiscard]] double epsilon() const { return epsilon_; }
+    [[nodiscard]] bool is_affine() const { return affine_; }
     [[nodiscard]] Index channels() const { return input_shape().back(); }
     [[nodiscard]] Index group_width() const { return channels() / groups_; }
 
@@ -38,10 +41,9 @@ protected:
     void configure() override;
 
 private:
-    [[nodiscard]] TensorSpec channel_spec(std::string name, double initial = 0) const;
-
     Index groups_;
     double epsilon_;
+    bool affine_;
 };
 
 }  // namespace lamina

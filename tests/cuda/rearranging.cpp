@@ -21,9 +21,10 @@ TEST_CASE("The rearranging kernels compile") {
 TEST_CASE("The kernels of group norm compile") {
     GroupNormOp op(3);
     op.set_input_shapes({{50, 50, 24}});
-    for (const std::string step :
-         {"moments", "statistics", "forward", "delta_sums", "shared_deltas", "backward", "gradients"})
-        check_compiles(cuda::group_norm_source("group_norm_" + step, op, DataType::F16));
+    for (const char* kernel :
+         {"sum<Forward<Norm>>", "total<Forward<Norm>>", "finish<Forward<Norm>>", "sum<Backward<Norm>>",
+          "total<Backward<Norm>>", "finish<Backward<Norm>>", "gradients<Norm>"})
+        check_compiles(cuda::group_norm_source(std::string("group_norm_") + kernel, op, DataType::F16));
 }
 
 }  // namespace lamina::test

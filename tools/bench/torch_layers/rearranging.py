@@ -95,7 +95,7 @@ def batch_to_shape(spec: Spec, example: Tensor) -> Built:
 
 
 def group_norm(spec: Spec, example: Tensor) -> Built:
-    module = nn.GroupNorm(spec["groups"], example.shape[-1], spec.get("epsilon", 1e-5))
+    module = nn.GroupNorm(spec["groups"], example.shape[-1], spec.get("epsilon", 1e-5), spec.get("affine", True))
     return module, lambda x: module(x.movedim(-1, 1)).movedim(1, -1)
 
 
