@@ -14,6 +14,10 @@ namespace {
 
 void write(Context& context, const Tensor& scalar, double value) { context.copy(&value, scalar.data, sizeof value); }
 
+Symbol unless_idle(const Tensor& mask, const Symbol& value, const Symbol& otherwise) {
+    return mask.empty() ? value : where(Symbol::element(&mask) > 0, value, otherwise);
+}
+
 }  // namespace
 
 Symbol& Update::state() {
@@ -57,10 +61,7 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
 
         Update update(&master, states_);
         const Tensor& mask = masks_.emplace_back(mask_of_idle_layers(network, criterion, *group));
-        const auto unless_idle = [&](const Symbol& value, const Symbol& otherwise) {
-            return mask.empty() ? value : where(Symbol::element(&mask) > 0, value, otherwise);
-        };
-        update.weight = unless_idle(Symbol::element(&master), 0);
+        update.weight = unless_idle(mask, Symbol::element(&master), 0);
         update.gradient = gradient;
         update.step = Symbol::scalar(&step_count_) + 1;
         update.rate_ = rate;
@@ -71,7 +72,7 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
         for (const auto& [tensor, value] : update.states_)
             sweep.store(tensor, unless_skipped(value, Symbol::element(tensor)));
         const Symbol weight =
-            unless_skipped(unless_idle(update.weight, Symbol::element(&master)), Symbol::element(&master));
+            unless_skipped(unless_idle(mask, update.weight, Symbol::element(&master)), Symbol::element(&master));
         sweep.store(&master, weight);
         if (group->working.data != master.data) sweep.store(&group->working, weight);
     }
