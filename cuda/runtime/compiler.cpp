@@ -50,7 +50,7 @@ std::string cache_key(const KernelSource& source) {
         return fmt::format("NVRTC {}.{} sm_{} headers {:x}", major, minor, gpu().architecture,
                            std::hash<std::string>{}(all));
     }();
-    return fmt::format("{}\n{}\n{}\n", setting, source.kernel, source.text);
+    return fmt::format("{} {}\n{}\n{}\n", setting, source.approximates, source.kernel, source.text);
 }
 
 }  // namespace
@@ -72,8 +72,9 @@ Compiled compile(const KernelSource& source, int architecture) {
     // instructions.
     const std::string target =
         fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == hopper ? "a" : "");
-    const std::array options{target.c_str(), "--std=c++20", "-default-device"};
-    const nvrtcResult status = nvrtcCompileProgram(program, options.size(), options.data());
+    std::vector options{target.c_str(), "--std=c++20", "-default-device"};
+    if (source.approximates) options.insert(options.end(), {"--prec-div=false", "--prec-sqrt=false"});
+    const nvrtcResult status = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
     std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
     std::erase(log, '\0');
     if (status != NVRTC_SUCCESS)

@@ -11,6 +11,9 @@ namespace lamina::cuda {
 struct KernelSource {
     std::string text;
     std::string kernel;  ///< An expression, such as "gather<float, 4>". Empty for all that the text instantiates.
+
+    /// Lets quotients and square roots err by 2 units in the last place, which spares them a branch each.
+    bool approximates = false;
 };
 
 struct Compiled {

@@ -25,6 +25,10 @@ std::vector<cudaLaunchAttribute> attributes_of(const Launch& launch) {
         attributes.push_back({.id = cudaLaunchAttributeProgrammaticStreamSerialization, .pad = {}, .val = {}});
         attributes.back().val.programmaticStreamSerializationAllowed = 1;
     }
+    if (launch.is_cooperative) {
+        attributes.push_back({.id = cudaLaunchAttributeCooperative, .pad = {}, .val = {}});
+        attributes.back().val.cooperative = 1;
+    }
     return attributes;
 }
 

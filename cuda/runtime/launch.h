@@ -60,6 +60,9 @@ struct Launch {
     /// Lets the kernel start before the step before it ends. It must then call `wait_for_earlier_steps`.
     bool starts_early = false;
 
+    /// Makes all the blocks run at once, so that they may wait for one another.
+    bool is_cooperative = false;
+
     /// What a Step runs.
     [[nodiscard]] std::function<void()> on(const CudaContext& context) const;
 

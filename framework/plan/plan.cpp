@@ -1,12 +1,10 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/core/registry.h>
 #include <lamina/framework/plan/fusion.h>
 #include <lamina/framework/plan/masks.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/plan/sweep_steps.h>
-#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
@@ -25,19 +23,7 @@ Plan::Plan(ForwardPropagation& forward, const PlanRequest& request)
     if (execution.kernels == Kernels::Auto) fuse_steps(schedule_);
     if (execution.kernels == Kernels::Auto && execution.device != Device::Cpu) keep_signs_as_masks(schedule_);
     compile_sweeps(schedule_, forward.context());
-    if (request.feed && request.feed->is_plain() && execution.kernels == Kernels::Auto) find_whole_step_kernel();
     schedule_.lay_out(execution.poison ? &forward.context() : nullptr);
-}
-
-void Plan::find_whole_step_kernel() {
-    if (std::ranges::any_of(forward_.network().layers(), [](const Layer& layer) { return !layer.ties().empty(); }))
-        return;
-    if (request_.loss && std::ranges::any_of(request_.loss->losses(), &Loss::ignores_padding)) return;
-    std::vector<Node> nodes;
-    for (const auto& kernel : kernels_) nodes.insert(nodes.end(), kernel->nodes().begin(), kernel->nodes().end());
-    const auto& registry = Registry<WholeStepKernel>::instance();
-    for (const std::string& name : registry.names())
-        if (!whole_steps_) whole_steps_ = registry.find(name)->make(*this, nodes, forward_);
 }
 
 void Plan::place(void* arena) {
@@ -58,6 +44,7 @@ void Plan::take_turn() {
 }
 
 void Plan::run(Phase first, Phase last) {
+    if (whole_steps_) fail("this plan runs only whole steps");
     take_turn();
     const ThreadCount threads(request_.threads);
     auto& captured = captured_[static_cast<size_t>(first)][static_cast<size_t>(last)];
@@ -76,7 +63,7 @@ void Plan::run(Phase first, Phase last) {
 void Plan::repeat(Index count) {
     take_turn();
     if (whole_steps_) {
-        whole_steps_(count);
+        whole_steps_->run(count);
         last_phase_run_ = Phase::Update;
         return;
     }
@@ -98,16 +85,20 @@ void Plan::repeat(Index count) {
     for (; count > 0; --count) run(Phase::Gather, Phase::Update);
 }
 
-std::vector<double> Plan::run_timed() {
+std::vector<double> Plan::run_timed(Index count) {
     take_turn();
     const ThreadCount threads(request_.threads);
     last_phase_run_ = Phase::Update;
-    return forward_.context().time(schedule_.steps());
+    return whole_steps_ ? whole_steps_->run_timed(count) : forward_.context().time(schedule_.steps());
 }
 
 PlanReport Plan::report() const {
     PlanReport report{.arena_bytes = arena_bytes(), .parameter_bytes = forward_.network().store().bytes()};
     if (request_.backward) report.parameter_bytes += request_.backward->bytes();
+    if (whole_steps_) {
+        report.steps = whole_steps_->parts();
+        report.arena_bytes += whole_steps_->bytes();
+    }
     for (const Step& step : schedule_.steps()) report.steps.push_back({step.phase, step.layers, step.kernel});
     return report;
 }

@@ -56,8 +56,10 @@ public:
     /// Whether two tensors of this plan are the same memory.
     [[nodiscard]] bool are_shared(TensorRef a, TensorRef b) const { return schedule_.are_shared(a, b); }
 
-    /// Runs every phase, and gives the milliseconds of each step.
-    std::vector<double> run_timed();
+    /// Runs every phase, and gives the milliseconds of each step of the report. `count` is 1 unless one launch runs
+    /// many whole steps, whose mean it then gives.
+    std::vector<double> run_timed(Index count);
+    [[nodiscard]] bool runs_whole_steps() const { return whole_steps_ != nullptr; }
 
     [[nodiscard]] const PlanRequest& request() const { return request_; }
     [[nodiscard]] const Ports& ports() const { return ports_; }
@@ -75,8 +77,6 @@ private:
     /// Orders this run after other workspaces' training and, if it trains, after all their work.
     void take_turn();
 
-    void find_whole_step_kernel();
-
     ForwardPropagation& forward_;
     PlanRequest request_;
     Schedule schedule_;
@@ -91,8 +91,8 @@ private:
     std::array<std::array<std::function<void()>, phase_count>, phase_count> captured_;  // By first and last phase.
     std::optional<Phase> last_phase_run_;
 
-    WholeSteps whole_steps_;
-    std::vector<Step> several_steps_;  // The schedule several times over.
+    std::unique_ptr<WholeSteps> whole_steps_;  // In place of all the schedule's steps.
+    std::vector<Step> several_steps_;          // The schedule several times over.
     std::function<void()> captured_several_;
 };
 

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/registry.h>
 #include <lamina/framework/device/gather.h>
 #include <lamina/framework/plan/operator_kernel.h>
 #include <lamina/framework/plan/planner.h>
@@ -44,6 +45,7 @@ Planner::Planner(Plan& plan)
 
 void Planner::build() {
     flatten();
+    if (find_whole_step_kernel()) return;
     choose_kernels();
     plan_gather();
     plan_forward();
@@ -132,6 +134,23 @@ void Planner::add_outputs(Node& node) {
 Shape Planner::shape_of(const Shape& sample, Index samples) const {
     return (request_.new_positions > 0 ? sample.without_first().batched(request_.new_positions) : sample)
         .batched(samples);
+}
+
+bool Planner::find_whole_step_kernel() {
+    const bool is_fed_training = request_.feed && request_.feed->is_plain() && request_.backward && request_.loss;
+    if (!is_fed_training || loss_nodes().size() != 1 || network_.execution().kernels != Kernels::Auto) return false;
+
+    const Loss& loss = request_.loss->losses().front();
+    const auto has_ties = [](const Layer* layer) { return !layer->ties().empty(); };
+    if (loss.ignores_padding() || std::ranges::any_of(layers_, has_ties)) return false;
+
+    const Node& node = nodes_.back();
+    WholeStepJob job{request_, builder_, inputs_, nodes_, {}, slope_of(loss, node), hits_of(loss, node)};
+    for (const Layer* layer : layers_) job.layer_names.push_back(layer->name());
+    const auto& registry = Registry<WholeStepKernel>::instance();
+    for (const std::string& name : registry.names())
+        if (!plan_.whole_steps_) plan_.whole_steps_ = registry.find(name)->make(job);
+    return plan_.runs_whole_steps();
 }
 
 std::vector<size_t> Planner::chain_from(size_t first, const std::vector<bool>& claimed) const {

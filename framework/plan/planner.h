@@ -21,6 +21,9 @@ private:
 
     /// The shape of a tensor with so many samples, of which a plan that extends a sequence has the new positions only.
     [[nodiscard]] Shape shape_of(const Shape& sample, Index samples) const;
+
+    /// Whether a kernel has taken on the whole step.
+    bool find_whole_step_kernel();
     void choose_kernels();
 
     /// The unclaimed nodes from `first` on, for as long as each is the only reader of the one before.

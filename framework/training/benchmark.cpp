@@ -88,6 +88,7 @@ private:
         std::vector<std::vector<double>> times(steps.size());
         feed_->restart();
         for (Index repeat = 0; repeat < distinct_batches - 1; ++repeat) {
+            if (feed_->done()) feed_->restart();
             const std::vector<double> milliseconds = feed_->step_timed();
             for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(milliseconds[i]);
         }

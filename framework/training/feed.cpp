@@ -153,7 +153,12 @@ Index Feed::advance(Index batches) {
     return batches - left;
 }
 
-std::vector<double> Feed::step_timed() { return take_batch().run_timed(); }
+std::vector<double> Feed::step_timed() {
+    Plan& batch_plan = take_batch();
+    const Index more = batch_plan.runs_whole_steps() ? (order_.size() - taken_) / job_.batch_size : 0;
+    taken_ += more * job_.batch_size;
+    return batch_plan.run_timed(1 + more);
+}
 
 Gather Feed::gather(std::span<const TensorRef> inputs, std::span<const TensorRef> targets) const {
     Gather gather{.columns = {}, .order = order_, .position = position_, .seed = seed_};

@@ -55,7 +55,8 @@ public:
     /// Runs that many batches, or those that are left, in as few launches as it can. Returns how many it ran.
     Index advance(Index batches);
 
-    /// Runs the next batch, and returns the milliseconds of each step of the plan.
+    /// Runs the next batch, or all the full ones if that is one launch. Gives the milliseconds of each step of the
+    /// plan.
     std::vector<double> step_timed();
 
     /// The plan of a full batch.
