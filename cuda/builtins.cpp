@@ -1,6 +1,7 @@
 #include <lamina/cuda/builtins.h>
 #include <lamina/cuda/kernels/group_norm_kernel.h>
 #include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/cuda/libraries/libraries.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 
@@ -24,6 +25,9 @@ void register_backend_and_kernels() {
     register_cross_entropy();
     register_narrow_product();
     register_group_norm();
+    register_layer_norm();
+    register_embedding();
+    register_attention();
     register_rearrangements();
     register_loops();
 }

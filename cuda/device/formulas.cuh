@@ -13,6 +13,12 @@
 #include <lamina/cuda/device/pack.cuh>
 #include <lamina/framework/core/random.h>
 
+/// Within 2^-11 of the true value.
+inline float quick_tanh(float x) {
+    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /// A thread's share of the sums of its pack of channels.
 template <int count, int lanes>
 struct Sums {

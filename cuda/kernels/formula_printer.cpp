@@ -31,6 +31,26 @@ const char* spelling(Operation operation) {
     }
 }
 
+/// The hardware's own approximation, where there is one. Its error is lost in the rounding to bf16.
+const char* quick_spelling(Operation operation) {
+    if (operation == Operation::Tanh) return "quick_tanh({})";
+    if (operation == Operation::Exp) return "__expf({})";
+    return operation == Operation::Divide ? "__fdividef({}, {})" : spelling(operation);
+}
+
+bool stores_only_bf16(const SweepProgram& program) {
+    return std::ranges::any_of(program.stores, &SweepProgram::Store::per_element) &&
+           std::ranges::all_of(program.stores, [&](const SweepProgram::Store& store) {
+               return !store.per_element() || store.tensor->type == DataType::BF16 || program.is_mask(store.tensor);
+           });
+}
+
+std::string filled(const char* pattern, const std::vector<std::string>& operands) {
+    std::array<std::string, 4> padded;
+    std::ranges::copy(operands, padded.begin());
+    return fmt::format(fmt::runtime(pattern), padded[0], padded[1], padded[2], padded[3]);
+}
+
 /// Instruction i has the member `a<i>` and the value `v<i>`; store k has the member `s<k>`.
 class FormulaPrinter {
 public:
@@ -83,7 +103,8 @@ private:
         }
         std::vector<std::string> operands(instruction.operands.size());
         std::ranges::transform(instruction.operands, operands.begin(), [&](size_t k) { return value(k); });
-        return print_arithmetic(instruction.operation, operands);
+        const bool is_quick = instruction.stage == Stage::Element && stores_only_bf16(program_);
+        return filled(is_quick ? quick_spelling(instruction.operation) : spelling(instruction.operation), operands);
     }
 
     void print_values(Stage stage) {
@@ -196,9 +217,7 @@ private:
 }  // namespace
 
 std::string print_arithmetic(Operation operation, const std::vector<std::string>& operands) {
-    std::array<std::string, 4> padded;
-    std::ranges::copy(operands, padded.begin());
-    return fmt::format(fmt::runtime(spelling(operation)), padded[0], padded[1], padded[2], padded[3]);
+    return filled(spelling(operation), operands);
 }
 
 std::string print_formulas(std::string_view name, const SweepProgram& program, const FormulaLayout& layout) {

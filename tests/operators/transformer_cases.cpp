@@ -41,8 +41,9 @@ std::vector<Case> attention_cases() {
         {"causal attention", {{192, 128}, {Attention{.heads = 2, .causal = true}}}, 2},
         {"attention with odd heads", {{70, 15}, {Attention{.heads = 3, .bias = false}}}, 2},
         {"grouped keys, turned, with dropout",
-         joining({{75, 16}, {1}},
-                 Attention{.heads = 4, .causal = true, .key_heads = 2, .head_size = 40, .dropout = 0.3, .rotary = true}),
+         joining(
+             {{75, 16}, {1}},
+             Attention{.heads = 4, .causal = true, .key_heads = 2, .head_size = 40, .dropout = 0.3, .rotary = true}),
          4},
         {"cross-attention over padding", joining({{5, 16}, {3, 16}, {1}}, Attention{.heads = 1}), 12},
         {"cross-attention with a wide head", joining({{1, 8}, {131, 12}}, Attention{.heads = 1, .head_size = 264}), 2},
