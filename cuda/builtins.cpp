@@ -1,4 +1,5 @@
 #include <lamina/cuda/builtins.h>
+#include <lamina/cuda/kernels/dense_kernels.h>
 #include <lamina/cuda/kernels/group_norm_kernel.h>
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/transformer/transformer.h>
@@ -30,6 +31,8 @@ void register_backend_and_kernels() {
     register_attention();
     register_rearrangements();
     register_loops();
+    register_dense_inference();
+    register_dense_training();
 }
 
 }  // namespace lamina::cuda

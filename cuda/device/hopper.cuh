@@ -59,6 +59,17 @@ struct Signal {
 /// Between setting signals up and the barrier after which others use them.
 inline void publish_signals() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
+/// Lets the copy engine see the ordinary writes to global memory that this thread can see.
+inline void publish_to_copy_engine() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
+
+/// The addresses and the size are multiples of 16.
+inline void copy_bytes(unsigned destination, Signal done, const void* source, unsigned bytes) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(destination),
+        "l"(source), "r"(bytes), "r"(done.address)
+        : "memory");
+}
+
 /// The copy engine's description of a tensor and of the box that one copy moves. What lies outside reads as zero.
 struct alignas(64) TensorMap {
     unsigned long long opaque[16];
@@ -66,20 +77,21 @@ struct alignas(64) TensorMap {
     void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(this) : "memory"); }
 
     void copy_box(unsigned destination, Signal done, int x, int y, int z) const {
-        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                     " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(destination),
-                     "l"(this), "r"(done.address), "r"(x), "r"(y), "r"(z)
-                     : "memory");
+        asm volatile(
+            "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(destination),
+            "l"(this), "r"(done.address), "r"(x), "r"(y), "r"(z)
+            : "memory");
     }
 
     /// One tap of consecutive windows, of which the first has its corner at that pixel.
     void copy_tap(unsigned destination, Signal done, int channel, int column, int row, int sample,
                   unsigned short across, unsigned short down) const {
-        asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
-                     " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(destination),
-                     "l"(this), "r"(done.address), "r"(channel), "r"(column), "r"(row), "r"(sample), "h"(across),
-                     "h"(down)
-                     : "memory");
+        asm volatile(
+            "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+            " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(destination),
+            "l"(this), "r"(done.address), "r"(channel), "r"(column), "r"(row), "r"(sample), "h"(across), "h"(down)
+            : "memory");
     }
 };
 
