@@ -45,24 +45,28 @@ __forceinline__ void finish_tile(const Tile<Pass>& tile, const T* results, const
         return load<Formulas::lanes>(results + result * Pass::layout().result_pitch(), crew.column);
     };
 
+    constexpr unsigned step = shape.threads() / (shape.tile_filters / Formulas::lanes);
+    constexpr int rows = shape.rows.pool.output;
+    constexpr int columns = shape.columns.pool.output;
 #pragma unroll 1
-    for (unsigned first = crew.row; first < windows; first += depth * crew.rows) {
-        const auto for_each_window = [&](const auto& action) {
-            unrolled<depth>([&](int i) {
-                constexpr int rows = Pass::layout().rows.pool.output;
-                constexpr int columns = Pass::layout().columns.pool.output;
-                const WindowCell at = tile.window(first + i * crew.rows);
-                if (first + i * crew.rows < windows && at.row < rows && at.column < columns)
-                    action(i, at,
-                           ((corner.sample * rows + at.row) * columns + at.column) * crew.packs_in_row + crew.pack());
-            });
-        };
+    for (unsigned first = crew.row; first < windows; first += depth * step) {
         typename Formulas::Packs packs[depth];
-        for_each_window([&](int i, WindowCell at, unsigned index) {
-            packs[i] = {formulas.first.gather(at, read), formulas.second.read(index)};
+        unsigned indices[depth];
+        bool exists[depth];
+        unrolled<depth>([&](int i) {
+            constexpr bool has_whole_batches = windows % (depth * step) == 0;
+            const unsigned number = first + i * step;
+            const WindowCell at = tile.window(has_whole_batches ? number : min(number, windows - 1));
+            exists[i] = (has_whole_batches || number < windows) &
+                        (rows % Pass::layout().rows.pooled == 0 || at.row < rows) &
+                        (columns % Pass::layout().columns.pooled == 0 || at.column < columns);
+            indices[i] = ((corner.sample * rows + at.row) * columns + at.column) * crew.packs_in_row + crew.pack();
+            packs[i].first = formulas.first.gather(at, read);
+            if (exists[i]) packs[i].second = formulas.second.read(indices[i]);
         });
-        for_each_window(
-            [&](int i, WindowCell, unsigned index) { formulas.compute(index, packs[i], channels.lanes, sums); });
+        unrolled<depth>([&](int i) {
+            if (exists[i]) formulas.compute(indices[i], packs[i], channels.lanes, sums);
+        });
     }
 }
 
@@ -114,6 +118,7 @@ __global__ void __launch_bounds__(Pass::layout().threads(), 16 / Pass::layout().
             if (has_more) Tile<Pass>(number).stage_patch(patch, input);
             if (number != blockIdx.y) finish(number - gridDim.y);
             if (!has_more) break;
+            if (number + gridDim.y < samples * shape.tiles()) Tile<Pass>(number + gridDim.y).prefetch_patch(input);
             multiply();
         }
     }
@@ -175,6 +180,12 @@ __global__ void __launch_bounds__(Pass::layout().threads(), 16 / Pass::layout().
                                                      tile.first_result());
         if constexpr (shape.folded) tile.stage_patch(patch, input);
         wait_for_cells();
+        if (!Pass::takes_one_tile && number + gridDim.y < samples * shape.tiles()) {
+            const Tile<Pass> next(number + gridDim.y);
+            next.prefetch_patch(input);
+            output_delta.template prefetch<shape.rows.results(), shape.columns.results(), shape.threads()>(
+                next.first_result());
+        }
         if (share < shape.shares()) {
 #pragma unroll 2
             for (int result = share * fragment_depth<T>; result < shape.results();

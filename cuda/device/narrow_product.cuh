@@ -30,6 +30,12 @@ __global__ void __launch_bounds__(block_size)
     const unsigned index = row * Shape::units + own_unit;
 
     wait_for_earlier_steps();
+
+    // Or the warps would wait for each line of the weights in turn.
+    constexpr unsigned line = 128 / sizeof(*weights);
+    for (unsigned i = threadIdx.x * line; i < Shape::units * Shape::inputs; i += block_size * line)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(weights + i));
+
     const Channels channels(epilogue, own_unit);
     const typename Epilogue::Packs others = epilogue.read(index);
     const auto known = loss.read(row);

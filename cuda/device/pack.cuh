@@ -55,6 +55,12 @@ __forceinline__ void unrolled(const Action& action) {
 
 inline float infinity() { return __uint_as_float(0x7f800000); }
 
+inline float max_or_nan(float a, float b) {
+    float larger;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
+    return larger;
+}
+
 /// Neighbouring elements that one thread moves at once.
 template <class T, int lanes>
 struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Pack {

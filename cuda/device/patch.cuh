@@ -3,13 +3,10 @@
 // Brings the parts of a direct convolution into shared memory. `Pass` supplies the type T and layout().
 
 #include <lamina/cuda/device/patch_layout.cuh>
-#include <lamina/cuda/device/pooled_chain.cuh>
+#include <lamina/cuda/device/unpooled.cuh>
 #include <lamina/cuda/device/warp_product.cuh>
 
-using lamina::WindowAxis;
 using lamina::cuda::PatchLayout;
-
-inline bool is_below(unsigned index, unsigned count) { return index < count; }
 
 /// Where a part of a batch of images starts. It may be in the padding.
 struct Corner {
@@ -50,6 +47,21 @@ struct Images {
                     return locate(corner, corner.row + row, corner.column + place / cells, place % cells);
                 },
                 [&](int row, unsigned place) { return staged.cell(row, place / cells, place % cells); });
+    }
+
+    /// Asks for such pixels to be brought into the second-level cache. The winners' deltas are few enough to be there.
+    template <int rows, int columns, int threads>
+    __forceinline__ void prefetch(Corner corner) const {
+        constexpr int line = 128 / sizeof(T);
+        constexpr int row_values = Pool::geometry().columns.output * Pool::channels;
+        if constexpr (Pool::geometry().taps() == 1)
+            Table<rows, (columns * Pool::channels - 1) / line + 1, threads, 4>::for_each([&](int row, unsigned place) {
+                const int first = max(corner.column, 0) * Pool::channels + place * line;
+                if (is_below(corner.row + row, Pool::geometry().rows.output) && first < row_values)
+                    prefetch_elements(
+                        values + (corner.sample * Pool::geometry().rows.output + corner.row + row) * row_values + first,
+                        1);
+            });
     }
 
     const T* values;
@@ -119,6 +131,10 @@ public:
         return {sample_, layout().rows.first_result(row_), layout().columns.first_result(column_), first_filter()};
     }
 
+    Corner first_input() const {
+        return {sample_, layout().rows.first_input(row_), layout().columns.first_input(column_)};
+    }
+
     /// One of the pool's windows that the tile holds.
     WindowCell window(unsigned number) const {
         constexpr int columns = layout().columns.pooled;
@@ -130,7 +146,7 @@ public:
     __forceinline__ void stage_patch(T* patch, const Input& input) const {
         constexpr PatchLayout shape = layout();
         constexpr unsigned cells = shape.pixel_cells();
-        const Corner corner{sample_, shape.rows.first_input(row_), shape.columns.first_input(column_)};
+        const Corner corner = first_input();
         const Staged<T> staged{patch, shape.row_pitch(), shape.pixel_pitch()};
         if constexpr (shape.folded)
             Table<shape.rows.inputs(), shape.patch_columns() * cells, shape.threads(), 8>::transfer(
@@ -140,6 +156,11 @@ public:
                 });
         else
             input.template stage<shape.rows.inputs(), shape.columns.inputs(), cells, shape.threads()>(staged, corner);
+    }
+
+    template <class Input>
+    __forceinline__ void prefetch_patch(const Input& input) const {
+        input.template prefetch<layout().rows.inputs(), layout().columns.inputs(), layout().threads()>(first_input());
     }
 
 private:
@@ -165,7 +186,8 @@ private:
             if ((i + 1) * per_word - skew > begin && i * per_word - skew < end) words[i] = source[i];
         });
         const auto mask = [&](int lane) { return lane >= begin && lane < end ? ~0U : 0; };
-        const unsigned row_mask = nearest == corner.row + row ? ~0U : 0;
+        unsigned row_mask = nearest == corner.row + row ? ~0U : 0;
+        asm("" : "+r"(row_mask));  // Or each word would take a selection of its own.
         unrolled<4>([&](int i) {
             const unsigned kept = per_word == 1 ? ~0U : (mask(2 * i) & 0xffff) | mask(2 * i + 1) << 16;
             words[i] = i * per_word < used ? __funnelshift_r(words[i], words[i + 1], skew * 16) & kept & row_mask : 0;

@@ -24,12 +24,6 @@ struct Position {
     unsigned sample;
 };
 
-inline float max_or_nan(float a, float b) {
-    float larger;
-    asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
-    return larger;
-}
-
 /// Two 16-bit floats in a word. From Hopper on, one instruction compares both.
 template <class T>
 struct Pair {

@@ -14,6 +14,22 @@ constexpr int fragment_depth = 2 * cell_lanes<T>;
 
 inline int warp_lane() { return threadIdx.x % 32; }
 
+inline unsigned as_tf32(unsigned bits) {
+#if __CUDA_ARCH__ >= 900
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#else
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#endif
+    return bits;
+}
+
+/// The compiler takes the address as it is, so that a constant added to it costs no instruction.
+inline unsigned base_address(const void* pointer) {
+    unsigned address = shared_address(pointer);
+    asm("" : "+r"(address));
+    return address;
+}
+
 /// A warp's share of an operand, in four quarters. The instruction wants those of A and of B in different orders.
 template <bool is_a>
 struct Fragment {
@@ -22,10 +38,7 @@ struct Fragment {
 
     template <class T>
     __forceinline__ Fragment& rounded_for() {
-        if constexpr (sizeof(T) == 4)
-            unrolled<4>([&](int i) {
-                asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(words[i]) : "f"(__uint_as_float(words[i])));
-            });
+        if constexpr (sizeof(T) == 4) unrolled<4>([&](int i) { words[i] = as_tf32(words[i]); });
         return *this;
     }
 
@@ -43,12 +56,12 @@ struct AlongDepth {
     __forceinline__ F load(int i, int k) const {
         const int quarter = warp_lane() / 8;
         const int to_second_cell = depth(k + cell_lanes<T>) - depth(k);
-        const T* cell = values + side(i + F::side_half(quarter) * 8 + warp_lane() % 8) +
-                        F::depth_half(quarter) * to_second_cell + depth(k);
+        const unsigned base = base_address(values + side(i + F::side_half(quarter) * 8 + warp_lane() % 8) +
+                                           F::depth_half(quarter) * to_second_cell);
         F f;
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])
-                     : "r"(shared_address(cell)));
+                     : "r"(base + depth(k) * static_cast<unsigned>(sizeof(T))));
         return f.template rounded_for<T>();
     }
 };
@@ -65,11 +78,11 @@ struct AlongSide {
         const int lane = warp_lane();
         F f;
         if constexpr (sizeof(T) == 2) {
-            const T* cell =
-                values + side(i + F::side_half(lane / 8) * 8) + depth(k + F::depth_half(lane / 8) * 8 + lane % 8);
+            const unsigned base = base_address(values + side(i + F::side_half(lane / 8) * 8));
+            const unsigned offset = depth(k + F::depth_half(lane / 8) * 8 + lane % 8);
             asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                          : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])
-                         : "r"(shared_address(cell)));
+                         : "r"(base + offset * 2));
         } else {
             unrolled<4>([&](int n) {
                 const int at = side(i + F::side_half(n) * 8 + lane / 4) + depth(k + F::depth_half(n) * 4 + lane % 4);

@@ -22,7 +22,7 @@ public:
     [[nodiscard]] Step make_step(Schedule& schedule, const SweepProgram& epilogue) const override {
         const SweepLaunch launch{.source = composed_source(formulas_, epilogue),
                                  .formulas = formulas_.argument_with(epilogue),
-                                 .size = result()->size(),
+                                 .size = formulas_.rows * result()->columns(),
                                  .channels = result()->columns(),
                                  .lanes = formulas_.lanes_with(epilogue),
                                  .sums = formulas_.sums + sums_of(epilogue),
@@ -51,7 +51,7 @@ Index LeadingFormulas::lanes_with(const SweepProgram& epilogue) const {
 std::string LeadingFormulas::print_with(const SweepProgram& epilogue) const {
     const Index lanes = lanes_with(epilogue);
     return print(lanes) + print_formulas("Epilogue", epilogue, {.lanes = lanes, .given = result}) +
-           "using Formulas = Composed<First, Epilogue>;\n";
+           "using Formulas = " + composition + "<First, Epilogue>;\n";
 }
 
 LateBytes LeadingFormulas::argument_with(const SweepProgram& epilogue) const {

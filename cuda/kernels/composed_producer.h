@@ -17,6 +17,10 @@ struct LeadingFormulas {
     std::function<std::string(Index lanes)> print;
     LateBytes argument;
 
+    /// The template that joins them to an epilogue, and how many rows of packs that sweeps.
+    std::string composition = "Composed";
+    Index rows = result->rows();
+
     [[nodiscard]] bool can_lead(const SweepProgram& epilogue) const;
     [[nodiscard]] Index lanes_with(const SweepProgram& epilogue) const;
 

@@ -20,12 +20,13 @@ public:
     using Kernel::Kernel;
 
     void plan_forward(PlanBuilder& plan) override {
-        pass_.emplace(CrossEntropyPass::forward(node(), plan)).add_to(plan);
+        pass_ = std::make_unique<CrossEntropyPass>(CrossEntropyPass::forward(node(), plan));
+        pass_->add_to(plan);
     }
     void plan_backward(PlanBuilder& plan) override { pass_->plan_backward(plan); }
 
 private:
-    std::optional<CrossEntropyPass> pass_;
+    std::unique_ptr<CrossEntropyPass> pass_;
 };
 
 }  // namespace
@@ -92,7 +93,10 @@ void CrossEntropyPass::add_to(PlanBuilder& plan) const {
 }
 
 void CrossEntropyPass::plan_backward(PlanBuilder& plan) const {
-    if (logits_delta) return plan.pass_delta(logits, logits_delta);
+    if (logits_delta) {
+        plan.pass_delta(logits, logits_delta);
+        return;
+    }
     CrossEntropyPass backward = *this;
     backward.term_delta = plan.delta_formula(scores.front());
     backward.logits_delta = plan.new_delta(logits);

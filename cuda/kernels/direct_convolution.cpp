@@ -1,6 +1,7 @@
 #include <lamina/cuda/kernels/direct_pass.h>
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/pooled_chain.h>
+#include <lamina/framework/core/fail.h>
 #include <lamina/operators/linear/convolution_op.h>
 #include <lamina/operators/pooling/pool_op.h>
 
@@ -29,18 +30,17 @@ public:
         const auto& op = node.as<ConvolutionOp>();
         const WindowGeometry& geometry = op.geometry();
         if (match.plan.context().execution().precision == Precision::Fp32 || op.is_transposed() || op.is_product() ||
-            op.groups() > 1 || geometry.rank > 2 || !outruns_others(match) ||
-            (match.nodes.size() > 1 && !can_pool(match)))
+            op.groups() > 1 || geometry.rank > 2 || (match.nodes.size() > 1 && !can_pool(match)))
             return false;
 
-        const auto fits = [&](Kind kind) { return tiling(match.nodes, kind).has_value(); };
+        const auto fits = [&](Kind kind) { return tiling(match.nodes, kind, match.plan).has_value(); };
         const bool is_strided = geometry.rows.stride > 1 || geometry.columns.stride > 1;
-        return fits(Kind::Forward) && (!match.plan.is_training() || fits(Kind::Gradient)) &&
+        return outruns_others(match) && (!match.plan.is_training() || fits(Kind::Gradient)) &&
                (!match.plan.needs_delta(node.input()) || (!is_strided && fits(Kind::InputDelta)));
     }
 
     void plan_forward(PlanBuilder& plan) override {
-        const DirectPass pass = this->pass(Kind::Forward, input(node().input()), plan.has_begun());
+        const DirectPass pass = this->pass(Kind::Forward, input(node().input()), plan);
         if (nodes().size() == 1) {
             plan.add("direct convolution", pass.producer(unchanged(output(node().output())), plan));
             return;
@@ -53,26 +53,35 @@ public:
         const std::optional<Pooling> delta = plan_output_delta(plan);
         if (!delta) return;
         const auto plan_gradient = [&] {
-            if (!node().op->is_frozen()) pass(Kind::Gradient, input(node().input())).plan_gradient(*delta, plan);
+            if (!node().op->is_frozen()) pass(Kind::Gradient, input(node().input()), plan).plan_gradient(*delta, plan);
         };
         const TensorRef input_delta = plan.new_delta(node().input());
-        if (!input_delta) return plan_gradient();
+        if (!input_delta) {
+            plan_gradient();
+            return;
+        }
         plan.aside(plan_gradient);
         plan.add("direct convolution, input delta",
-                 pass(Kind::InputDelta, *delta, true).producer(unchanged(input(input_delta)), plan));
+                 pass(Kind::InputDelta, *delta, plan).producer(unchanged(input(input_delta)), plan));
     }
 
 private:
-    // Other kernels are slow for a few channels. Otherwise they multiply faster, but they pad odd channels and pool in
-    // steps of their own, which is what counts while the work is small.
+    // Other kernels multiply faster, unless the channels are few or odd. But they pad and pool in steps of their own.
     static bool outruns_others(const Match& match) {
-        constexpr double small_work = 8e9;
+        constexpr double clocks_for_more_steps = 20000;
         const TensorView& x = *match.first().input();
         const TensorView& y = *match.first().output();
         const Index lanes = 16 / size_of(x.type);
+        const bool is_few = x.columns() < 8;
+        const bool is_odd = x.columns() % lanes != 0 || y.columns() % lanes != 0;
+        if (!is_few && !is_odd && match.nodes.size() == 1) return false;
+
+        // How many they multiply in a clock of one multiprocessor.
+        const double cells_unless_few = is_odd ? 60 : 140;
+        const double products = (is_few ? 5 : cells_unless_few) * static_cast<double>(lanes);
         const auto work = static_cast<double>(y.size() * match.first().as<LinearOp>().fan_in());
-        const bool saves_steps = match.nodes.size() > 1 || x.columns() % lanes != 0 || y.columns() % lanes != 0;
-        return x.columns() < 8 || (saves_steps && work <= small_work);
+        const std::optional<DirectTiling> direct = tiling(match.nodes, Kind::Forward, match.plan);
+        return direct && direct->clocks < clocks_for_more_steps + work / products / gpu().multiprocessors;
     }
 
     // The convolution's output never reaches memory, so nothing may need it there.
@@ -85,7 +94,7 @@ private:
                pool.geometry().rank == match.first().as<ConvolutionOp>().geometry().rank;
     }
 
-    static std::optional<DirectTiling> tiling(std::span<const Node> nodes, Kind kind) {
+    static std::optional<DirectTiling> tiling(std::span<const Node> nodes, Kind kind, const PlanBuilder& plan) {
         const TensorView& x = *nodes.front().input();
         const WindowGeometry& window = nodes.front().as<ConvolutionOp>().geometry();
         const auto along = [&](WindowAxis WindowGeometry::* axis) -> TileAxis {
@@ -100,7 +109,7 @@ private:
                             .filters = static_cast<int>(nodes.front().output()->columns()),
                             .lanes = static_cast<int>(16 / size_of(x.type))};
         if (kind == Kind::InputDelta) std::swap(problem.channels, problem.filters);
-        return DirectTiling::choose(problem, kind, x.shape[0], gpu());
+        return DirectTiling::choose(problem, kind, x.shape[0], gpu(), kind == Kind::Gradient && plan.needs_delta(&x));
     }
 
     static LeadingFormulas unchanged(const Pooling& none) { return none.after(Symbol::element(none.image)); }
@@ -115,9 +124,10 @@ private:
         return Pooling::none(images, op().geometry().rows.output, op().geometry().columns.output);
     }
 
-    [[nodiscard]] DirectPass pass(Kind kind, const Pooling& from, bool weights_are_ready = false) const {
-        return {tiling(nodes(), kind).value(), kind, from, op().pass(kind, node().input(), node().output()).w,
-                weights_are_ready};
+    [[nodiscard]] DirectPass pass(Kind kind, const Pooling& from, const PlanBuilder& plan) const {
+        const std::optional<DirectTiling> chosen = tiling(nodes(), kind, plan);
+        if (!chosen) fail("the direct convolution does not fit in shared memory");
+        return {*chosen, kind, from, op().pass(kind, node().input(), node().output()).w, plan.has_begun()};
     }
 
     // Where it can, it leaves the winners' deltas to be spread out as they are staged.

@@ -1,7 +1,6 @@
 #include <lamina/cuda/kernels/direct_tiling.h>
 
 #include <algorithm>
-#include <limits>
 
 namespace lamina::cuda {
 namespace {
@@ -13,7 +12,7 @@ constexpr int most_results = 1024;
 constexpr int most_warps = 16;  // On a multiprocessor, with 128 registers for each thread.
 constexpr Index cell_bytes = 16;
 
-// What things take on one multiprocessor, in clocks. These need only rank the tilings.
+// What things take on one multiprocessor, in clocks. These are rough.
 constexpr double copying_a_cell = 0.6;
 constexpr double assembling_a_cell = 0.8;
 constexpr double finishing_a_cell = 0.6;
@@ -42,9 +41,16 @@ int seamless_padding(PatchLayout layout) {
     return 0;
 }
 
+/// A first test, which keeps the layout's own arithmetic within its range.
+bool is_too_large(const PatchLayout& layout, const Gpu& gpu) {
+    const double values = 1.0 * layout.rows.inputs() * layout.patch_columns() * layout.pixel_values();
+    return values > gpu.most_shared_bytes || layout.results() > most_results;
+}
+
 class Search {
 public:
-    Search(Kind kind, Index samples, const Gpu& gpu) : kind_(kind), samples_(samples), gpu_(gpu) {}
+    Search(Kind kind, Index samples, const Gpu& gpu, bool is_aside)
+        : kind_(kind), samples_(samples), gpu_(gpu), is_aside_(is_aside) {}
 
     void try_warps(PatchLayout layout) {
         // As many as leave a thread some registers for the rest of its work.
@@ -67,7 +73,7 @@ private:
         const Index fitting =
             std::min<Index>(most_warps / layout.warps, (gpu_.most_shared_bytes + reserved) / (bytes + reserved));
         const Index tiles = samples_ * layout.tiles();
-        for (Index resident = 1; resident <= fitting; ++resident) {
+        for (Index resident = 1; resident <= (is_aside_ ? fitting / 2 : fitting); ++resident) {
             const Index rows = std::clamp<Index>(gpu_.multiprocessors * resident / layout.filter_groups(), 1, tiles);
             const Index blocks = divide_up(rows * layout.filter_groups(), gpu_.multiprocessors);
             const auto turns = static_cast<double>(divide_up(tiles, rows));
@@ -75,9 +81,7 @@ private:
             const double work = turns * tile_clocks(layout) * (is_alone ? working_alone : 1);
             const double clocks = static_cast<double>(blocks) * (block_clocks(layout) + work) +
                                   static_cast<double>(divide_up(blocks, resident)) * turns * waiting_for_a_tile;
-            if (clocks >= least_clocks_) continue;
-            least_clocks_ = clocks;
-            best_ = {layout, bytes, rows};
+            if (!best_ || clocks < best_->clocks) best_ = {layout, bytes, rows, clocks};
         }
     }
 
@@ -121,24 +125,25 @@ private:
     Kind kind_;
     Index samples_;
     const Gpu& gpu_;
+    bool is_aside_;
     std::optional<DirectTiling> best_;
-    double least_clocks_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace
 
-std::optional<DirectTiling> DirectTiling::choose(PatchLayout problem, Kind kind, Index samples, const Gpu& gpu) {
+std::optional<DirectTiling> DirectTiling::choose(PatchLayout problem, Kind kind, Index samples, const Gpu& gpu,
+                                                 bool is_aside) {
     constexpr int most_filters = 4 * side;
     problem.folded =
         kind != Kind::InputDelta && problem.channels < problem.lanes && problem.columns.window.dilation == 1;
 
-    Search search(kind, samples, gpu);
+    Search search(kind, samples, gpu, is_aside);
     const std::vector<int> widths = tile_sizes(problem.columns);
     for (const int height : tile_sizes(problem.rows))
         for (const int width : widths) {
             problem.rows.pooled = height;
             problem.columns.pooled = width;
-            if (problem.results() > most_results) break;
+            if (is_too_large(problem, gpu)) break;
             problem.row_padding = seamless_padding(problem);
             for (problem.tile_filters = side;
                  problem.tile_filters <= std::min(most_filters, problem.filters + side - 1);

@@ -83,8 +83,10 @@ public:
 
     void plan_forward(PlanBuilder& plan) override {
         const LinearPass pass = op().pass(Kind::Forward, node().input(), node().output());
-        if (nodes().size() == 1)
-            return plan.add("narrow product", std::make_shared<NarrowProducer>(pass, CudaContext::of(plan)));
+        if (nodes().size() == 1) {
+            plan.add("narrow product", std::make_shared<NarrowProducer>(pass, CudaContext::of(plan)));
+            return;
+        }
 
         loss_ = CrossEntropyPass::forward(nodes().back(), plan);
         if (nodes().size() > 2) bias_.emplace(std::span(nodes()).subspan(1, 1), plan);

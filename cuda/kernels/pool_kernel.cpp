@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/kernels/pooling.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
@@ -94,12 +95,6 @@ private:
     TensorRef winners_ = nullptr;
 };
 
-std::string initializer(const WindowAxis& axis) {
-    return fmt::format(
-        "{{.input = {}, .size = {}, .stride = {}, .before = {}, .after = {}, .output = {}, .adaptive = {}}}",
-        axis.input, axis.size, axis.stride, axis.before, axis.after, axis.output, axis.adaptive);
-}
-
 }  // namespace
 
 KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits) {
@@ -118,7 +113,7 @@ struct Pool {{
     static constexpr bool is_max = {}, reverses = {}, counts_padding = {}, ignores_nan = {};
 }};)",
                         device_name(type), device_name(resolve(op.winner_type(), Precision::Fp32)),
-                        initializer(geometry.planes), initializer(geometry.rows), initializer(geometry.columns),
+                        print_axis(geometry.planes), print_axis(geometry.rows), print_axis(geometry.columns),
                         tile.plane, tile.row, tile.column, lanes, channels / lanes, splits, rule.is_max(),
                         op.reverses(), rule.count_padding, rule.nan == PoolNan::Ignore),
             fmt::format("{}<Pool>", function)};

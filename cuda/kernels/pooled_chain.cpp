@@ -21,7 +21,8 @@ public:
     static bool supports(const Match& match) { return PooledChain::supports(match.nodes, match.plan); }
 
     void plan_forward(PlanBuilder& plan) override {
-        LeadingFormulas formulas = chain_.emplace(nodes(), plan).formulas();
+        chain_ = std::make_unique<PooledChain>(nodes(), plan);
+        LeadingFormulas formulas = chain_->formulas();
         formulas.operands.push_back(node().input());
         plan.add(chain_->name(), sweep_of(std::move(formulas), plan));
     }
@@ -29,20 +30,21 @@ public:
     void plan_backward(PlanBuilder& plan) override { chain_->plan_backward(plan); }
 
 private:
-    std::optional<PooledChain> chain_;
+    std::unique_ptr<PooledChain> chain_;
 };
 
 }  // namespace
 
 bool PooledChain::supports(std::span<const Node> nodes, const PlanBuilder& plan) {
-    // A thread holds a whole window in its registers.
+    // A thread holds a whole window in its registers, and in the backward pass a whole stride.
     constexpr int most_taps = 9;
     const Node& pool = nodes.back();
     const auto& op = pool.as<PoolOp>();
     const WindowGeometry& geometry = op.geometry();
-    if (geometry.taps() == 1 || geometry.taps() > most_taps || op.rule().nan != PoolNan::Propagate ||
-        geometry.planes.adaptive || geometry.rows.adaptive || geometry.columns.adaptive ||
-        (op.rule().is_max() && plan.is_read(pool.outputs[1])))
+    if (geometry.taps() == 1 || geometry.taps() > most_taps ||
+        Index{geometry.planes.stride} * geometry.rows.stride * geometry.columns.stride > most_taps ||
+        op.rule().nan != PoolNan::Propagate || geometry.planes.adaptive || geometry.rows.adaptive ||
+        geometry.columns.adaptive || (op.rule().is_max() && plan.is_read(pool.outputs[1])))
         return false;
 
     // Formulas that know where an element is would not know it of a winner.

@@ -18,7 +18,7 @@ Pooling Pooling::none(TensorRef image, int rows, int columns) {
 }
 
 std::string Pooling::print(std::string_view name) const {
-    return fmt::format(R"(#include <lamina/cuda/device/pooled_chain.cuh>
+    return fmt::format(R"(#include <lamina/cuda/device/unpooled.cuh>
 struct {} {{
     using T = {};
     static constexpr WindowGeometry geometry() {{ return {{{}, {}, {}}}; }}
@@ -50,12 +50,13 @@ LeadingFormulas Pooling::after(const Symbol& chain) const {
 }
 
 LeadingFormulas Pooling::reversed() const {
-    return {
-        .result = image,
-        .operands = {pooled, winners},
-        .print =
-            [*this](Index lanes) { return print("Pool") + fmt::format("using First = Unpooling<Pool, {}>;\n", lanes); },
-        .argument = struct_of({pooled, winners})};
+    const auto tiles = [](const WindowAxis& axis) { return divide_up(axis.before + axis.input, axis.stride); };
+    return {.result = image,
+            .operands = {pooled, winners},
+            .print = [*this](Index /*lanes*/) { return print("Pool") + "using First = PooledDeltas<Pool>;\n"; },
+            .argument = struct_of({pooled, winners}),
+            .composition = "Unpooled",
+            .rows = image->shape[0] * tiles(geometry.planes) * tiles(geometry.rows) * tiles(geometry.columns)};
 }
 
 }  // namespace lamina::cuda

@@ -11,6 +11,15 @@
 namespace lamina::cuda {
 namespace {
 
+/// Whether it does for each element, and stores no mask, which needs whole packs.
+bool divides(const SweepProgram& program) {
+    const auto is_for_elements = [&](size_t i) {
+        return program.instructions[i].stage == SweepProgram::Stage::Element;
+    };
+    return std::ranges::any_of(program.find(Operation::Divide), is_for_elements) &&
+           std::ranges::none_of(program.stores, [&](const auto& store) { return program.is_mask(store.tensor); });
+}
+
 Index lanes_of(const SweepProgram& program) {
     // A pack may run on into the next row, unless its lanes have sums for their channels.
     const Index extent = program.channels > 1 && program.has_ending() ? program.channels : program.size;
@@ -21,6 +30,10 @@ Index lanes_of(const SweepProgram& program) {
     for (const size_t i : program.find(Operation::Element)) widen_for(program.instructions[i].tensor);
     for (const auto& store : program.stores)
         if (store.per_element()) widen_for(store.tensor);
+
+    // Divisions are slow, and wait for each other in a thread. A small sweep of them is better spread thin.
+    const Index enough_packs = Index{gpu().multiprocessors} * block_size * 4;
+    while (lanes > 1 && program.size / lanes < enough_packs && divides(program)) lanes /= 2;
     return lanes_with_room(lanes, std::ssize(program.find(Operation::Sum)));
 }
 

@@ -1,7 +1,9 @@
-// The fused kernels of convolutional networks and classifiers, as far as they can be checked with no GPU.
+// The fused kernels of convolutional networks and classifiers. Their results are checked in tests/operators.
 
 #include <lamina/cuda/kernels/direct_pass.h>
 #include <lamina/cuda/kernels/narrow_product.h>
+#include <lamina/framework/training/benchmark.h>
+#include <lamina/lamina.h>
 #include <lamina/operators/window/window.h>
 
 #include "cuda/compiles.h"
@@ -59,6 +61,21 @@ struct Block {
 };
 
 }  // namespace
+
+TEST_CASE("A small convolutional classifier gets the fused kernels", "[device][gpu]") {
+    Network network({28, 28, 3},
+                    {Conv2d{.filters = 13, .kernel = 5, .stride = 2}, BatchNorm{.activation = "relu"}, Pool2d{},
+                     Conv2d{.filters = 32, .kernel = 3, .activation = "gelu"}, Pool2d{}, Flatten{}, Dense{.units = 7}},
+                    {.device = Device::Cuda, .precision = Precision::Bf16});
+    std::string kernels;
+    for (const auto& step : report_training(network, {.loss = CrossEntropy{}, .optimizer = Sgd{}}).steps)
+        kernels += step.kernel + '\n';
+
+    for (const char* kernel : {"batch_norm + relu + max pool", "direct convolution + bias + gelu + max pool",
+                               "narrow product + cross_entropy", "direct convolution, input delta"})
+        CHECK_THAT(kernels, mentions(kernel));
+    CHECK_THAT(kernels, !mentions("cuDNN"));
+}
 
 TEST_CASE("The direct convolutions compile") {
     const bool folds = GENERATE(false, true);

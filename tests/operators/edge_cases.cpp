@@ -23,7 +23,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 /// Runs one sample in every execution, with each value in one channel and then in all of 32, since libraries choose
 /// their code by that. Checks the output and, if given, the input's delta for output deltas of 1.
 void check_image(const LayerDefinition& layer, Index height, const Values& input, const Values& output,
-                 const Values& delta = {}) {
+                 const Values& delta = {}, std::vector<LayerDefinition> layers_before = {}) {
+    layers_before.push_back(layer);
     for (const Index channels : {1, 32})
         for (const Execution& execution : all_executions()) {
             INFO(channels << " channel(s) on " << describe(execution));
@@ -33,7 +34,7 @@ void check_image(const LayerDefinition& layer, Index height, const Values& input
                 return Tensor::from(shape.batched(1), repeated);
             };
             const Shape shape{height, std::ssize(input) / height, channels};
-            Network network(shape, {layer}, execution);
+            Network network(shape, layers_before, execution);
             REQUIRE(network.output_shape().size() == std::ssize(output) * channels);
 
             ForwardPropagation forward(network);
@@ -79,6 +80,14 @@ TEST_CASE("A window of minus infinity stays so and padding never wins", "[device
 
 TEST_CASE("Only the first of tied maxima gets the gradient", "[device]") {
     check_image(Pool2d{}, 2, {1, 2, 2, 2}, {2}, {0, 1, 0, 0});
+}
+
+TEST_CASE("A maximum keeps those rules when it is fused with an activation", "[device]") {
+    const Pool2d padded{.window = 3, .stride = 2, .padding = 1};
+    const std::vector<LayerDefinition> before{Activation{"identity"}};
+    check_image(padded, 2, {nan, 7, nan, 6}, {nan}, {0, 0, 1, 0}, before);
+    check_image(padded, 2, Values(4, -infinity), {-infinity}, {1, 0, 0, 0}, before);
+    check_image(padded, 2, {1, 2, 2, 2}, {2}, {0, 1, 0, 0}, before);
 }
 
 TEST_CASE("Threads that share a large window agree on its winner", "[device]") {

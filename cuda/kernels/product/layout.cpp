@@ -31,9 +31,9 @@ public:
     }
 
     [[nodiscard]] bool is_possible() const {
-        // Clusters that fill more of the GPU take longer to start than they save.
-        const bool can_split =
-            walk_.phases() == 1 && walk_.steps() >= tiling_.splits && grid_.count() <= multiprocessors_ / 2;
+        // Clusters that fill more of the GPU take longer to start than they save, unless the product is very deep.
+        const Index most_blocks = walk_.steps() >= 96 ? multiprocessors_ : multiprocessors_ / 2;
+        const bool can_split = walk_.phases() == 1 && walk_.steps() >= tiling_.splits && grid_.count() <= most_blocks;
         return ring_.stages >= 2 && shared_bytes() <= room() && (tiling_.splits == 1 || can_split);
     }
 
