@@ -6,6 +6,7 @@ namespace lamina::cpu {
 void register_kernels() {
     register_convolution();
     register_product();
+    register_recurrent();
 }
 
 }  // namespace lamina::cpu

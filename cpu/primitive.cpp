@@ -6,11 +6,12 @@
 #include <mutex>
 
 namespace lamina::cpu {
-namespace {
 
 void check(dnnl_status_t status) {
     if (status != dnnl_success) fail("oneDNN failed: {}", dnnl_status2str(status));
 }
+
+namespace {
 
 /// A primitive with its memory objects, made once; a call only tells them where the tensors are.
 class BoundPrimitive {

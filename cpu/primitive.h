@@ -9,6 +9,9 @@ namespace lamina::cpu {
 
 const dnnl::engine& engine();
 
+/// Throws unless a call of the C interface went well.
+void check(dnnl_status_t status);
+
 /// Makes a primitive take its scratch memory from the plan.
 dnnl::primitive_attr plan_attributes();
 

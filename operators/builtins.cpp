@@ -12,6 +12,7 @@ void register_operators() {
     register_window_layers();
     register_normalizing_layers();
     register_rearranging_layers();
+    register_recurrent_layers();
     register_arithmetic_layers();
     register_transformer_layers();
     register_builtin_activations();

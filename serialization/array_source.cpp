@@ -98,7 +98,7 @@ Arrays read_archive(const Path& path, Archive archive, const Blueprint& model, T
 }
 
 [[noreturn]] void fail_without_description(const Path& path) {
-    fail("{}: only tables and folders of images have a default network; name a description", path.string());
+    fail("{}: only tables, text and folders of images have a default network; name a description", path.string());
 }
 
 Tensor read_array(const Path& path) { return extension_of(path) == ".npy" ? read_npy(path) : read_idx(path); }

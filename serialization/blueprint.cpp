@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 namespace lamina {
@@ -18,12 +19,14 @@ Object* member(Object* object, const char* key) {
     return object && object->is_object() && object->contains(key) ? &(*object)[key] : nullptr;
 }
 
-/// Calls `visit` with each layer that leaves its width to the data, and the value that does.
+constexpr std::array output_keys{"units", "filters"};
+
+/// Calls `visit` with each layer that leaves one of those keys to the data, and the value that does.
 template <class Object, class Visit>
-void visit_open_widths(Object* description, const Visit& visit) {
+void visit_open_widths(Object* description, std::span<const char* const> keys, const Visit& visit) {
     if (Object* const layers = member(description, "layers"))
         for (Object& layer : *layers)
-            for (const char* key : {"units", "filters"})
+            for (const char* key : keys)
                 if (Object* const width = member(&layer, key); width && is_open(*width)) visit(layer, *width);
 }
 
@@ -47,9 +50,13 @@ Json with_widths(Json description, const Widths& widths) {
             ++input;
         }
     }
-    visit_open_widths(&description, [&](const Json& layer, Json& width) {
+    visit_open_widths(&description, output_keys, [&](const Json& layer, Json& width) {
         width = width_of(layer, widths);
         if (width == 0) fail_without_data("a layer's width");
+    });
+    visit_open_widths(&description, std::array{"vocabulary"}, [&](const Json& /*layer*/, Json& ids) {
+        ids = widths.vocabulary;
+        if (ids == 0) fail(R"(a vocabulary is "auto", which only text can settle; train on text, or write the size)");
     });
     return description;
 }
@@ -132,7 +139,8 @@ std::optional<Shape> Blueprint::input_shape(size_t input) const {
 
 bool Blueprint::leaves_outputs_open() const {
     bool has_open_width = !description;
-    visit_open_widths(description.get(), [&](const Json& /*layer*/, const Json& /*width*/) { has_open_width = true; });
+    visit_open_widths(description.get(), output_keys,
+                      [&](const Json& /*layer*/, const Json& /*width*/) { has_open_width = true; });
     return has_open_width;
 }
 

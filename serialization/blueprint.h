@@ -16,6 +16,7 @@ struct Widths {
     std::vector<Shape> inputs{};                   ///< Of one sample, in the order of the description's inputs.
     Index outputs = 0;                             ///< For "units" and "filters". 0 if unknown.
     std::map<std::string, Index> named_outputs{};  ///< Instead of that, for the layers of these names.
+    Index vocabulary = 0;                          ///< For "vocabulary". 0 unless the data are text.
 };
 
 /// A model before it has met its data: all that its files say, but no network yet.

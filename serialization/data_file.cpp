@@ -4,6 +4,7 @@
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/images/image_source.h>
 #include <lamina/serialization/table/table_source.h>
+#include <lamina/serialization/text/text_source.h>
 
 namespace lamina {
 
@@ -13,9 +14,12 @@ std::unique_ptr<DataSource> open_data(const Path& path, const Blueprint& bluepri
     const bool has_pictures = takes_images(path, blueprint);
     if (!has_pictures && options.images != ImageOptions{})
         fail("{}: there is no folder of pictures here, which the options for images need", path.string());
+    const auto bytes = [&] { return within(path.string(), [&] { return ByteReader::open_gzip(path); }); };
+    if (!has_pictures && is_text(path, blueprint, options))
+        return open_text(bytes(), path.string(), blueprint, options);
+    if (options.text != TextOptions{}) fail("{}: this is no text; leave out the options for text", path.string());
     if (!has_pictures && is_table(path, blueprint, options))
-        return open_table(within(path.string(), [&] { return ByteReader::open_gzip(path); }), path.string(), blueprint,
-                          options);
+        return open_table(bytes(), path.string(), blueprint, options);
     if (!options.table.target.empty()) fail("{}: only a table has columns; leave out --target", path.string());
     return has_pictures ? open_images(path, blueprint, options) : open_arrays(path, blueprint, options);
 }

@@ -21,6 +21,7 @@ struct DataOptions {
     std::function<void(const std::string&)> warn = print_warning;
     TableOptions table{};
     ImageOptions images{};
+    TextOptions text{};
 };
 
 /// Opens data of any kind for a model that is yet to be built, or for `Blueprint::of` one that is.

@@ -26,6 +26,7 @@ Preprocessing Preprocessing::from_JSON(const Json& json, const Names& input_name
     const Json* const entries = fields.child("inputs");
     const Json* const table = fields.child("table");
     const Json* const images = fields.child("images");
+    const Json* const text = fields.child("text");
     fields.finish();
     if (entries == nullptr || !entries->is_object()) fail("'inputs' must be an object");
 
@@ -35,6 +36,7 @@ Preprocessing Preprocessing::from_JSON(const Json& json, const Names& input_name
                     preprocessing.inputs.emplace_back());
     if (table) preprocessing.table = TableEncoding::from_JSON(*table);
     if (images) preprocessing.images.emplace().read(*images, "images");
+    if (text) preprocessing.text = TextEncoding::from_JSON(*text);
     return preprocessing;
 }
 
@@ -47,6 +49,7 @@ Json Preprocessing::to_JSON(const Graph& graph) const {
     Json json{{"inputs", entries}};
     if (table) json["table"] = table->to_JSON();
     if (images) json["images"] = images->to_JSON();
+    if (text) json["text"] = text->to_JSON();
     return json;
 }
 

@@ -3,6 +3,7 @@
 #include <lamina/framework/network/graph.h>
 #include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_encoding.h>
+#include <lamina/serialization/text/text_encoding.h>
 
 #include <optional>
 #include <vector>
@@ -19,6 +20,7 @@ struct Preprocessing {
     std::vector<Input> inputs;  ///< In the order of the network's inputs.
     std::optional<TableEncoding> table{};
     std::optional<ImageSettings> images{};
+    std::optional<TextEncoding> text{};
 
     static Preprocessing defaults(const Graph& graph) { return {std::vector<Input>(graph.inputs().size())}; }
 

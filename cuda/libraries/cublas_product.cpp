@@ -91,16 +91,18 @@ protected:
 
 }  // namespace
 
+LibraryProblem cublas_problem(CudaContext& context, const MatrixProduct& product) {
+    return {.key = fmt::format("cuBLASLt {} {} {}x{}x{} {} {}", cublasLtGetVersion(),
+                               to_string(context.execution().precision), product.rows, product.columns, product.depth,
+                               product.a_transposed, product.b_transposed),
+            .operands = {product.a, product.b, product.c},
+            .worth_timing = true,
+            .candidates = [&context, product] { return Product(context, product).candidates(); }};
+}
+
 void plan_cublas_pass(PlanBuilder& plan, const LinearPass& pass) {
-        CudaContext& context = CudaContext::of(plan);
-        const MatrixProduct product = pass.as_product();
-        add_call(plan, LinearKernel::step_for(pass, "cuBLASLt product"),
-                 {.key = fmt::format("cuBLASLt {} {} {}x{}x{} {} {}", cublasLtGetVersion(),
-                                     to_string(context.execution().precision), product.rows, product.columns,
-                                     product.depth, product.a_transposed, product.b_transposed),
-                  .operands = {product.a, product.b, product.c},
-                  .worth_timing = true,
-                  .candidates = [&] { return Product(context, product).candidates(); }});
+    add_call(plan, LinearKernel::step_for(pass, "cuBLASLt product"),
+             cublas_problem(CudaContext::of(plan), pass.as_product()));
 }
 
 void register_cublas_product() {

@@ -6,5 +6,6 @@
 #include <lamina/operators/layers/basic.h>
 #include <lamina/operators/layers/normalizing.h>
 #include <lamina/operators/layers/rearranging.h>
+#include <lamina/operators/layers/recurrent.h>
 #include <lamina/operators/layers/transformer.h>
 #include <lamina/operators/layers/windows.h>

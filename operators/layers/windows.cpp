@@ -1,8 +1,10 @@
+#include <lamina/framework/core/fail.h>
 #include <lamina/operators/layers/windows.h>
 #include <lamina/operators/linear/bias_op.h>
 #include <lamina/operators/linear/convolution_op.h>
 #include <lamina/operators/pooling/pool_op.h>
 #include <lamina/operators/pooling/unpool_op.h>
+#include <lamina/operators/recurrent/sequence_pool_op.h>
 
 namespace lamina {
 namespace {
@@ -114,7 +116,14 @@ void GlobalPool::fields(Fields& fields) {
     nan_field(fields, nan);
 }
 
-void GlobalPool::build(Layer& layer) const { layer.host<GlobalPoolOp>(PoolRule{.method = method, .nan = nan}); }
+void GlobalPool::build(Layer& layer) const {
+    const bool has_lengths = layer.input_shapes().size() > 1;
+    if (has_lengths && nan == PoolNan::Ignore) fail(R"(cannot both take lengths and ignore NaN; leave out "nan")");
+    if (has_lengths)
+        layer.host<SequencePoolOp>(method);
+    else
+        layer.host<GlobalPoolOp>(PoolRule{.method = method, .nan = nan});
+}
 
 template struct Conv<1>;
 template struct Conv<2>;

@@ -186,9 +186,12 @@ Assessment assess(const Model& model, const Dataset& data, SampleSpan samples, I
     if (samples.empty()) return assess(model, data, in_order(data.size()), batch_size);
     check_samples(samples, data.size());
 
+    // A language model's classes are its whole vocabulary, and scores for each would tell little at great cost.
+    const bool models_language =
+        model.preprocessing && model.preprocessing->text && model.preprocessing->text->column.empty();
     std::vector<Judge> judges;
     for (const Loss& loss : criterion.losses())
-        judges.emplace_back(model, loss, data.targets_of(loss, criterion), std::ssize(samples));
+        if (!models_language) judges.emplace_back(model, loss, data.targets_of(loss, criterion), std::ssize(samples));
 
     ForwardPropagation forward(model.network);
     Feed feed(forward, make_resident(data, model.network.execution().device), std::ssize(samples),

@@ -24,18 +24,6 @@ Names names_of(const std::vector<Column>& columns) {
     return names;
 }
 
-/// Numbers by value, and before any other text.
-Names sorted_classes(const Table::Column& column) {
-    std::vector<std::pair<double, std::string>> ranked;
-    ranked.reserve(column.categories.size());
-    for (const std::string& name : column.categories)
-        ranked.emplace_back(number_in(name, '.').value_or(HUGE_VAL), name);
-    std::ranges::sort(ranked);
-    Names classes;
-    for (auto& [value, name] : ranked) classes.push_back(std::move(name));
-    return classes;
-}
-
 class RoleReader {
 public:
     RoleReader(const Blueprint& blueprint, const DataOptions& options)
@@ -233,8 +221,10 @@ private:
             return true;
         }
         if (!names_rows(table, column) || holds(options_.categorical, name)) return true;
-        warn(fmt::format("has different text in most rows, such as {}, so it is left out; --categorical keeps it",
-                         shown(table.columns[column].categories.front())));
+        warn(
+            fmt::format("has different text in most rows, such as {}, so it is left out; --text reads it as language, "
+                        "and --categorical keeps it",
+                        shown(table.columns[column].categories.front())));
         return false;
     }
 
@@ -249,6 +239,17 @@ private:
 };
 
 }  // namespace
+
+Names sorted_classes(const Table::Column& column) {
+    std::vector<std::pair<double, std::string>> ranked;
+    ranked.reserve(column.categories.size());
+    for (const std::string& name : column.categories)
+        ranked.emplace_back(number_in(name, '.').value_or(HUGE_VAL), name);
+    std::ranges::sort(ranked);
+    Names classes;
+    for (auto& [value, name] : ranked) classes.push_back(std::move(name));
+    return classes;
+}
 
 RoledTable read_with_roles(ByteReader bytes, const Blueprint& blueprint, const DataOptions& options) {
     return RoleReader(blueprint, options).read(std::move(bytes));

@@ -15,6 +15,9 @@ struct RoledTable {
     bool has_targets = false;  ///< Whether the table holds them.
 };
 
+/// A column's categories as classes: numbers by value, and before any other text.
+Names sorted_classes(const Table::Column& column);
+
 /// Reads the columns that a trained model needs, or else decides which are inputs and what kind of targets there are.
 RoledTable read_with_roles(ByteReader bytes, const Blueprint& blueprint, const DataOptions& options);
 

@@ -101,6 +101,31 @@ REGRESSION: Spec = {
     ],
 }
 
+STACKED: Spec = {
+    "inputs": {"series": [6, 3]},
+    "layers": [
+        {"type": "rnn", "units": 3, "return_sequences": True},
+        {"type": "lstm", "units": 4, "layers": 2, "bidirectional": True, "return_sequences": True},
+        {"type": "gru", "units": 5, "layers": 2},
+        {"type": "dense", "units": 2},
+    ],
+}
+
+WORDS = ["words", "words:lengths"]
+
+PADDED: Spec = {
+    "inputs": {"tokens": [6]},
+    "layers": [
+        {"type": "embedding", "name": "words", "vocabulary": 7, "features": 3},
+        {"type": "lstm", "name": "final", "from": WORDS, "units": 3, "layers": 2, "bidirectional": True},
+        {"type": "gru", "name": "each", "from": WORDS, "units": 2, "bidirectional": True, "return_sequences": True},
+        {"type": "global_pool", "name": "mean", "from": ["each", "words:lengths"]},
+        {"type": "global_pool", "name": "most", "from": ["each", "words:lengths"], "method": "max"},
+        {"type": "concat", "from": ["final", "mean", "most"]},
+        {"type": "dense", "units": 3},
+    ],
+}
+
 BATCH_SIZE = 4
 SAMPLES = 19  # Five steps, the last of three samples.
 
@@ -149,6 +174,8 @@ TRAININGS = {
     "adam_amsgrad": classifier("adam", learning_rate=0.02, betas=[0.8, 0.6], eps=1e-3, weight_decay=0.1, amsgrad=True),
     "adamw": classifier("adamw", learning_rate=0.02, weight_decay=0.5),
     "regression": with_training(REGRESSION, "mse", "adam", learning_rate=0.02),
+    "recurrent": with_training(STACKED, "mse", "adam", learning_rate=0.02),
+    "recurrent_lengths": with_training(PADDED, "cross_entropy", "sgd", learning_rate=0.3, momentum=0.5),
     "adagrad": with_optimizer("adagrad"),
     "adagrad_decayed": with_optimizer("adagrad", lr_decay=0.2, weight_decay=0.1, initial_accumulator_value=0.05),
     "adadelta": with_optimizer("adadelta"),
@@ -202,7 +229,7 @@ def make_training(name: str, description: Spec) -> None:
     seed(name)
     model = randomized(description)
     initial = model.weights()
-    inputs = 2 * uniform([SAMPLES, *model.input_shape])
+    inputs = model.random_input(SAMPLES) if model.vocabulary else 2 * uniform([SAMPLES, *model.input_shape])
     target = model.random_target(SAMPLES) if model.classifies() else uniform([SAMPLES, *model.output_shape])
     if model.loss_spec()["type"] == "binary_cross_entropy":
         target = target.abs()
@@ -211,7 +238,7 @@ def make_training(name: str, description: Spec) -> None:
     # A case that rounding alone can throw off, at a ReLU's kink say, would fail a correct float32 implementation.
     seed(name)
     single = randomized(description).float()
-    train(single, inputs.float(), target if model.classifies() else target.float())
+    train(single, inputs if model.vocabulary else inputs.float(), target if model.classifies() else target.float())
     torch.testing.assert_close(single.weights(), model.weights(), rtol=0, atol=1e-5, check_dtype=False)
 
     tensors = {"inputs": inputs, "target": target, "loss": torch.tensor([loss])}

@@ -22,7 +22,7 @@ from protocol import Case
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 
-MODELS = ["mlp-small", "mlp-wide", "cnn-mnist", "resnet50-32", "resnet50-224"]
+MODELS = ["mlp-small", "mlp-wide", "cnn-mnist", "resnet50-32", "resnet50-224", "lstm-forecast"]
 GPU_INFERENCE = ["resnet50-224.json:infer:256", "resnet50-224.json:infer:1"]
 CPU_BATCH_SIZES = {"resnet50-32": 32, "resnet50-224": 8}  # Their own are meant for a GPU.
 

@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from torch_layers import arithmetic, basic, rearranging, windows
+from torch_layers import arithmetic, basic, rearranging, recurrent, windows
 
-FURTHER_LAYERS = arithmetic.LAYERS | basic.LAYERS | rearranging.LAYERS | windows.LAYERS
+FURTHER_LAYERS = arithmetic.LAYERS | basic.LAYERS | rearranging.LAYERS | recurrent.LAYERS | windows.LAYERS
 
 Spec = dict[str, Any]
 Function = Callable[..., Tensor]
@@ -130,16 +130,16 @@ def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
         case "attention":
             module = SelfAttention(width, spec["heads"])
             return module, lambda x: module.attend(x, spec.get("causal", False))
-        case "lstm" | "gru":
-            module = (nn.LSTM if spec["type"] == "lstm" else nn.GRU)(width, spec["units"], batch_first=True)
-            return module, lambda x: module(x)[0] if spec.get("return_sequences", False) else module(x)[0][:, -1]
     raise ValueError(f"unknown layer type {spec['type']!r}")
 
 
-def build_any_layer(spec: Spec, inputs: list[Tensor]) -> tuple[nn.Module | None, Callable[..., Any]]:
-    if spec["type"] not in FURTHER_LAYERS:
+def build_any_layer(
+    spec: Spec, inputs: list[Tensor], pads: bool = False
+) -> tuple[nn.Module | None, Callable[..., Any]]:
+    builders = FURTHER_LAYERS | recurrent.WITH_LENGTHS if pads else FURTHER_LAYERS
+    if spec["type"] not in builders:
         return build_layer(spec, inputs[0])
-    owner, function = FURTHER_LAYERS[spec["type"]](spec, *map(from_torch, inputs))
+    owner, function = builders[spec["type"]](spec, *map(from_torch, inputs))
 
     def in_torch_order(*xs: Tensor) -> Tensor | dict[str, Tensor]:
         result = function(*map(from_torch, xs))
@@ -171,6 +171,7 @@ class Model(nn.Module):
         self.description = description
         ((self.input_name, self.input_shape),) = description["inputs"].items()
         self.vocabulary: int | None = description["layers"][0].get("vocabulary")
+        self.pads = any(":lengths" in str(spec.get("from")) for spec in description["layers"])
         self.layers: list[Layer] = []
         # Not a ModuleDict, whose keys cannot hold the dots that layer names may.
         self.owners = nn.ModuleList()
@@ -184,7 +185,7 @@ class Model(nn.Module):
             name = spec.get("name", f"{spec['type']}_{index}")
             sources = spec.get("from", previous)
             sources = [sources] if isinstance(sources, str) else sources
-            owner, function = build_any_layer(spec, [values[source] for source in sources])
+            owner, function = build_any_layer(spec, [values[source] for source in sources], self.pads)
             if owner is not None:
                 self.owners.append(owner.eval())
                 self.owner_names.append(name)
@@ -227,7 +228,11 @@ class Model(nn.Module):
 
     def random_input(self, count: int) -> Tensor:
         if self.vocabulary:
-            return torch.randint(self.vocabulary, (count, *self.input_shape))
+            tokens = torch.randint(self.vocabulary, (count, *self.input_shape))
+            if self.pads:
+                steps = tokens.shape[1]
+                tokens[torch.arange(steps) > torch.randint(steps, (count, 1))] = recurrent.PADDING
+            return tokens
         return torch.randn(count, *self.input_shape)
 
     def random_target(self, count: int) -> Tensor:

@@ -7,6 +7,7 @@
 #include <lamina/framework/training/rate_schedule.h>
 #include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_options.h>
+#include <lamina/serialization/text/text_encoding.h>
 
 #include <cstdint>
 #include <optional>
@@ -26,6 +27,7 @@ struct DataArguments {
     std::string labels;
     TableOptions table;
     ImageOptions images;
+    TextOptions text;
 };
 
 struct TrainCommand {

@@ -103,7 +103,7 @@ CLI::Option* add_file(CLI::App& app, const std::string& option, std::string& pat
 }
 
 void add_data(CLI::App& app, DataArguments& data) {
-    add_file(app, "--data", data.path, "A table, pictures, IDX, .npy, .npz or .safetensors. Required")
+    add_file(app, "--data", data.path, "A table, text, pictures, IDX, .npy, .npz or .safetensors. Required")
         ->required()
         ->option_text("PATH");
     using Decimal = TableOptions::Decimal;
@@ -150,6 +150,20 @@ void add_images(CLI::App& app, ImageOptions& images) {
     app.add_flag_function("--flip,!--no-flip", set_flip, "Mirror half of the pictures in training")->group(group);
     add_number<double>(app, "--crop", images.crop, "Move the frame by up to this share in training")->group(group);
     app.add_flag("--stream", images.stream, "Decode in each epoch, to save memory")->group(group);
+}
+
+void add_text(CLI::App& app, TextOptions& text) {
+    constexpr const char* group = "Text";
+    app.add_option("--text", text.column, "Classify the texts in this column")->option_text("COLUMN")->group(group);
+    add_choice(app, "--tokens", text.tokens, {{"character", TokenUnit::Character}, {"word", TokenUnit::Word}},
+               "Default: characters in a file, words in a column")
+        ->group(group);
+    add_number<Index>(app, "--length", text.length, "Tokens in a sample. Default: to suit the text")
+        ->check(CLI::Range(Index{1}, max_elements))
+        ->group(group);
+    add_number<Index>(app, "--vocabulary-size", text.vocabulary_size, "Keep the commonest tokens. Default: 20000")
+        ->check(CLI::Range(Index{2}, max_elements))
+        ->group(group);
 }
 
 void add_labels(CLI::App& app, DataArguments& data) {
@@ -208,6 +222,7 @@ void add_train(CLI::App& program) {
     add_labels(app, train.data);
     add_table(app, train.data.table);
     add_images(app, train.data.images);
+    add_text(app, train.data.text);
     app.get_option("MODEL")->required(false)->description(
         "A JSON description or a trained model. Default: to suit the data");
     add_file(app, "--out", train.out, "Where to save the trained model");

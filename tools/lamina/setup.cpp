@@ -15,7 +15,11 @@ Blueprint open_blueprint(const ModelArguments& arguments) {
 }
 
 DataOptions labelled(const DataArguments& data) {
-    return {.labels = data.labels, .targets = Targets::Required, .table = data.table, .images = data.images};
+    return {.labels = data.labels,
+            .targets = Targets::Required,
+            .table = data.table,
+            .images = data.images,
+            .text = data.text};
 }
 
 Model open_model(const ModelArguments& arguments) {
