@@ -55,29 +55,31 @@ public:
     using LinearKernel::LinearKernel;
 
 protected:
-    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override { plan_cudnn_pass(plan, pass, node().as<ConvolutionOp>().geometry()); }
+    void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
+        plan_cudnn_pass(plan, pass, node().as<ConvolutionOp>().geometry());
+    }
 };
 
 }  // namespace
 
 void plan_cudnn_pass(PlanBuilder& plan, const LinearPass& pass, const WindowGeometry& geometry) {
-        const Names names = pass.pick(forward, input_delta, gradient);
-        CudnnOperation operation(names.operation);
-        const LibraryWindow window(geometry);
-        const auto add = [&](Descriptor::Attribute role, TensorRef tensor, int WindowAxis::* side) {
-            if (tensor == pass.result())
-                operation.writes(role, tensor, window.shape(tensor->shape, side));
-            else
-                operation.reads(role, tensor, window.shape(tensor->shape, side));
-        };
-        add(names.x, pass.x, &WindowAxis::input);
-        add(names.w, pass.w, &WindowAxis::size);
-        add(names.y, pass.y, &WindowAxis::output);
-        operation.set(names.geometry, describe(window))
-            .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
-            .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
-            .as_matrix_work()
-            .add_to(plan, LinearKernel::step_for(pass, "cuDNN convolution").kernel);
+    const Names names = pass.pick(forward, input_delta, gradient);
+    CudnnOperation operation(names.operation);
+    const LibraryWindow window(geometry);
+    const auto add = [&](Descriptor::Attribute role, TensorRef tensor, int WindowAxis::* side) {
+        if (tensor == pass.result())
+            operation.writes(role, tensor, window.shape(tensor->shape, side));
+        else
+            operation.reads(role, tensor, window.shape(tensor->shape, side));
+    };
+    add(names.x, pass.x, &WindowAxis::input);
+    add(names.w, pass.w, &WindowAxis::size);
+    add(names.y, pass.y, &WindowAxis::output);
+    operation.set(names.geometry, describe(window))
+        .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
+        .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
+        .as_matrix_work()
+        .add_to(plan, LinearKernel::step_for(pass, "cuDNN convolution").kernel);
 }
 
 void register_cudnn_convolution() {

@@ -125,12 +125,17 @@ std::shared_ptr<const void> start_compiling(const KernelSource& source) {
 }
 
 const void* load_kernel(const KernelSource& source) {
-    const std::scoped_lock lock(known_mutex);
+    std::unique_lock lock(known_mutex);
     Known& entry = known(source);
     if (entry.kernel) return entry.kernel;
 
+    // Other threads go on loading theirs meanwhile.
     const std::shared_ptr<const Compilation> compilation = entry.compilation.lock();
+    lock.unlock();
     const std::string code = compilation ? compilation->get() : machine_code(source);
+    lock.lock();
+    if (entry.kernel) return entry.kernel;
+
     cudaLibrary_t library = nullptr;
     cuda::check(cudaLibraryLoadData(&library, code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
     cuda::check(cudaLibraryEnumerateKernels(&entry.kernel, 1, library));

@@ -34,9 +34,10 @@ private:
 
     /// Whether the first sweep can take the second's channels: it has the same, or makes no use of its own.
     [[nodiscard]] bool agree_on_channels(size_t first, size_t second) const {
-        const SweepProgram program(*steps_[first].sweep);
-        return steps_[first].sweep->channels == steps_[second].sweep->channels ||
-               (program.channels == 1 && !program.has_ending());
+        const Sweep& sweep = *steps_[first].sweep;
+        const SweepProgram program(sweep);
+        return sweep.channels == steps_[second].sweep->channels ||
+               (sweep.channels > 1 && program.channels == 1 && !program.has_ending());
     }
 
     /// Whether the sweep, if it uses the tensor at all, only reads it element for element.

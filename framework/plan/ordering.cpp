@@ -1,18 +1,13 @@
 #include <lamina/framework/plan/ordering.h>
+#include <lamina/framework/tensor/overlap.h>
 
 #include <algorithm>
 
 namespace lamina {
 namespace {
 
-bool overlap(TensorRef a, TensorRef b) {
-    if (!a || !b || a->empty() || b->empty()) return false;
-    const auto begin = [](TensorRef tensor) { return reinterpret_cast<std::uintptr_t>(tensor->data); };
-    return begin(a) < begin(b) + b->bytes() && begin(b) < begin(a) + a->bytes();
-}
-
 bool touches(const Step& step, TensorRef tensor) {
-    const auto meets = [&](TensorRef other) { return overlap(tensor, other); };
+    const auto meets = [&](TensorRef other) { return tensor && other && overlap(*tensor, *other); };
     return meets(step.scratch) || std::ranges::any_of(step.reads, meets) || std::ranges::any_of(step.writes, meets);
 }
 

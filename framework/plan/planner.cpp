@@ -343,13 +343,15 @@ void Planner::plan_tied_gradients() {
         if (builder_.has_delta(kernel->nodes().back().output()))
             for (const Node& node : kernel->nodes()) reached.insert(node.op);
 
+    std::unordered_set<TensorRef> begun;
     for (const Layer& layer : network_.layers())
         for (const Layer::Tie& tie : layer.ties()) {
             if (tie.op->is_frozen() || !reached.contains(tie.op)) continue;
             const TensorRef total = &tie.owner->gradient(tie.owner_position);
             const Symbol term = Symbol::element(&tie.op->gradient(tie.position));
             Sweep sweep{.size = total->size()};
-            sweep.store(total, reached.contains(tie.owner) ? Symbol::element(total) + term : term);
+            const bool is_first = !reached.contains(tie.owner) && begun.insert(total).second;
+            sweep.store(total, is_first ? term : Symbol::element(total) + term);
             builder_.add("sum of tied gradients", sweep);
         }
 }

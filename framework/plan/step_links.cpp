@@ -1,4 +1,5 @@
 #include <lamina/framework/plan/step_links.h>
+#include <lamina/framework/tensor/overlap.h>
 
 #include <algorithm>
 
@@ -23,9 +24,13 @@ bool StepLinks::is_needed_after(TensorRef tensor, size_t step) const {
 }
 
 bool StepLinks::commute(size_t a, size_t b) const {
+    // Tensors from outside the arena have their addresses already, and may be parts of one another.
+    const auto meet = [&](TensorRef x, TensorRef y) {
+        return are_same(x, y) || (x && y && x->data && y->data && overlap(*x, *y));
+    };
     const auto disturbs = [&](const Step& writer, const Step& other) {
-        return std::ranges::any_of(
-            writer.writes, [&](TensorRef tensor) { return lists(other.reads, tensor) || lists(other.writes, tensor); });
+        return std::ranges::find_first_of(writer.writes, other.reads, meet) != writer.writes.end() ||
+               std::ranges::find_first_of(writer.writes, other.writes, meet) != writer.writes.end();
     };
     return !disturbs(steps_[a], steps_[b]) && !disturbs(steps_[b], steps_[a]);
 }

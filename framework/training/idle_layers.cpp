@@ -2,6 +2,8 @@
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/idle_layers.h>
 
+#include <unordered_set>
+
 namespace lamina {
 namespace {
 
@@ -33,11 +35,20 @@ Tensor mask_of_idle_layers(const Network& network, const Criterion* criterion, c
         if (mask.empty()) fill(mask = Tensor::uninitialized_like(group.master), 1);
         fill(mask.slice(bytes_before / size_of(parameter.type), parameter.size()), 0);
     };
-    for (size_t layer = 0; layer < network.layers().size(); ++layer) {
-        if (reached[network.graph().inputs().size() + layer]) continue;
-        for (const auto& op : network.layers()[layer].operators())
-            for (size_t i = 0; i < op->parameter_specs().size(); ++i) leave_out(op->parameter(i));
-    }
+    const auto for_each_parameter = [&](bool is_reached, const auto& action) {
+        for (size_t layer = 0; layer < network.layers().size(); ++layer) {
+            if (reached[network.graph().inputs().size() + layer] != is_reached) continue;
+            for (const auto& op : network.layers()[layer].operators())
+                for (size_t i = 0; i < op->parameter_specs().size(); ++i) action(op->parameter(i));
+        }
+    };
+
+    // A tied parameter learns if any of its layers does.
+    std::unordered_set<const void*> learning;
+    for_each_parameter(true, [&](const TensorView& parameter) { learning.insert(parameter.data); });
+    for_each_parameter(false, [&](const TensorView& parameter) {
+        if (!learning.contains(parameter.data)) leave_out(parameter);
+    });
     if (!mask.empty()) synchronize(mask.device);
     return mask;
 }

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/plan.h>
+#include <lamina/framework/tensor/overlap.h>
 #include <lamina/framework/training/dataset.h>
 #include <lamina/framework/workspace/function.h>
 
@@ -31,11 +32,6 @@ void require_shape(const TensorView& tensor, TensorRef port, std::string_view ro
         fail("{} is shaped {} with its channels last, but must be {}", role, to_string(channels_last(tensor)),
              to_string(port->shape));
     if (!tensor.data) fail("{} has a null pointer for its data", role);
-}
-
-bool overlap(const TensorView& a, const TensorView& b) {
-    const auto start = [](const TensorView& tensor) { return reinterpret_cast<std::intptr_t>(tensor.data); };
-    return start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
 }
 
 bool is_plain(Blend blend) { return blend.alpha == 1 && blend.beta == 0; }

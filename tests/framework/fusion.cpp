@@ -78,6 +78,13 @@ TEST_CASE("Sweeps merge across layers", "[device]") {
     CHECK(count("batch_norm sums") == 0);
 }
 
+TEST_CASE("A sweep over one channel keeps its own when the next has more", "[device]") {
+    const Graph graph{{3, 3, 2}, {Conv2d{.filters = 1, .kernel = 2}, Flatten{}, Activation{"tanh"}}};
+    const Dataset x(Tensor::random({5, 3, 3, 2}, 1));
+    CHECK(relative_error(predict(Network(graph, execution()), x),
+                         predict(Network(graph, {.device = Device::Cpu, .kernels = Kernels::Reference}), x)) < 1e-5);
+}
+
 TEST_CASE("An aside step is ordered only by its memory and its layers") {
     const Tensor memory = Tensor::zeros({3, 4});
     const TensorView a = memory.slice(0, 1);

@@ -92,6 +92,29 @@ TEST_CASE("A query that sees no key attends to zeros, with finite gradients", "[
     CHECK(backward.input_delta().to_vector<float>() == std::vector<float>(8));
 }
 
+TEST_CASE("A tied weight learns from all its layers, though its owner leads to no loss", "[device]") {
+    Graph graph;
+    graph.input("x", {1});
+    const Dense single{.units = 1, .bias = false};
+    graph.add(single, {"x"}, "owner");
+    graph.add(tied(single, "owner"), {"x"});
+    graph.add(tied(single, "owner"), {}, "square");
+    graph.set_outputs({"owner", "square"});
+    Network network(graph, execution());
+    const auto one = [](float value) { return Tensor::from({1, 1}, std::vector{value}); };
+    network.set_weights({{"owner.weight", one(2)}});
+
+    // The loss is w^4.
+    ForwardPropagation forward(network);
+    BackPropagation backward(network, forward,
+                             {.loss = {{"square", MeanSquaredError{}}}, .optimizer = Sgd{.learning_rate = 0.01}});
+    forward.propagate(one(1), Mode::Training);
+    backward.compute_loss(one(0));
+    backward.propagate();
+    backward.update();
+    CHECK(network.get_weights().at(0).tensor.to_vector<double>().at(0) == Approx(2 - 0.01 * 32));
+}
+
 TEST_CASE("Tied weights are counted and saved once, and must agree") {
     const Network network(tagger(3), execution());
     CHECK(network.parameter_count() == 6 * 8 + 4 * (8 * 8 + 8) + 6);

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/backend.h>
+#include <lamina/framework/tensor/overlap.h>
 #include <lamina/framework/tensor/strided/loop.h>
 
 #include <fmt/ranges.h>
@@ -21,13 +22,6 @@ void require_stretches(const Shape& shape, const Shape& space) {
     for (size_t place = 1; place <= shape.rank(); ++place)
         if (const Index extent = extent_from_end(shape, place); extent != 1 && extent != extent_from_end(space, place))
             fail("cannot broadcast {} to {}", to_string(shape), to_string(space));
-}
-
-bool overlap(const TensorView& a, const TensorView& b) {
-    const auto starts_before_end = [](const TensorView& x, const TensorView& y) {
-        return std::less<const void*>{}(x.data, static_cast<const std::byte*>(y.data) + y.bytes());
-    };
-    return starts_before_end(a, b) && starts_before_end(b, a);
 }
 
 bool works_in_place(const Loop& loop, size_t input) {
