@@ -5,6 +5,7 @@
 #include <lamina/framework/core/error.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/device/cuda_module.h>
+#include <lamina/framework/generation/generator.h>
 #include <lamina/framework/network/network.h>
 #include <lamina/framework/plan/registered_kernels.h>
 #include <lamina/framework/tensor/arithmetic.h>

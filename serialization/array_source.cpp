@@ -196,14 +196,16 @@ public:
         Dataset data;
         for (size_t input = 0; input < arrays_.inputs.size(); ++input) {
             const Tensor& values = arrays_.inputs[input];
+            const bool holds_ids = input < model.network.graph().inputs().size() && model.network.integers(input);
             data.inputs.push_back(
-                {.values = values, .scale = is_scaled(values) ? preprocessing.inputs.at(input).byte_scale : 1});
+                {.values = values,
+                 .scale = is_scaled(values) && !holds_ids ? preprocessing.inputs.at(input).byte_scale : 1});
         }
         if (arrays_.targets) data.targets = *arrays_.targets;
         data.output_targets = arrays_.output_targets;
         const bool has_targets = arrays_.targets || !arrays_.output_targets.empty();
         check_dataset(data, model, path_, has_targets ? arrays_.targets_file : Path());
-        if (stored_ && warn_) warn_of_unscaled_bytes(data, model.network.graph());
+        if (stored_ && warn_) warn_of_unscaled_bytes(data, model.network);
         return data;
     }
 
@@ -230,14 +232,15 @@ private:
         return static_cast<Index>(last_class) + 1;
     }
 
-    void warn_of_unscaled_bytes(const Dataset& data, const Graph& graph) const {
+    void warn_of_unscaled_bytes(const Dataset& data, const Network& network) const {
         for (size_t input = 0; input < data.inputs.size(); ++input) {
+            if (network.integers(input)) continue;
             const double byte_scale = stored_->inputs.at(input).byte_scale;
             if (data.inputs[input].values.type != DataType::U8 || data.inputs[input].scale == byte_scale) continue;
             warn_(fmt::format(
                 "{}: the uint8 tensor '{}' is used unscaled, but this model expects bytes multiplied by {:.4g}; store "
                 "scaled floats, or use a NumPy file",
-                path_.string(), graph.inputs()[input].name, byte_scale));
+                path_.string(), network.graph().inputs()[input].name, byte_scale));
         }
     }
 

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/stopwatch.h>
+#include <lamina/framework/generation/generator.h>
 #include <lamina/framework/training/benchmark.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
@@ -129,6 +130,22 @@ Benchmark benchmark_training(Network& network, const TrainingOptions& options, b
 Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile) {
     ForwardPropagation forward(network);
     return Bench(forward, {.batch_size = batch_size}).measure(profile);
+}
+
+Benchmark benchmark_generation(const Network& network) {
+    Generator generator(network);
+    const Index positions = network.graph().inputs().front().shape[0];
+    generator.add(std::vector<std::int32_t>(positions));
+    const auto seconds_per_token = [&] {
+        const Index tokens = positions - divide_up(positions, 2) + 1;
+        const Stopwatch watch;
+        for (Index i = 0; i < tokens; ++i) generator.next();
+        return watch.seconds() / static_cast<double>(tokens);
+    };
+    seconds_per_token();
+    std::vector<double> seconds(5);
+    std::ranges::generate(seconds, seconds_per_token);
+    return {median(seconds) * 1e3, 1 / median(seconds), {.parameter_bytes = network.store().bytes()}};
 }
 
 PlanReport report_training(Network& network, const TrainingOptions& options) {

@@ -18,6 +18,10 @@ Benchmark benchmark_training(Network& network, const TrainingOptions& options, b
 /// Times the step that `predict` runs, leaving the outputs on the device.
 Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile = false);
 
+/// Times a token of `Generator`, sampling included, over whole turns of its window. The report has no steps, and of the
+/// memory only that of the weights.
+Benchmark benchmark_generation(const Network& network);
+
 /// The kernels and memory of those steps, without running them or reserving the arena.
 PlanReport report_training(Network& network, const TrainingOptions& options);
 PlanReport report_inference(const Network& network, Index batch_size);

@@ -158,7 +158,7 @@ void Dataset::check(const Network& network, const Criterion* criterion) const {
         const Graph::Input& wanted = network.graph().inputs()[i];
         within("input '" + wanted.name + "'", [&] { check_input(inputs[i], wanted.shape); });
         if (network.integers(i) && (inputs[i].scale != 1 || inputs[i].pictures))
-            fail("input '{}' takes whole numbers, which cannot be scaled; store them as int32 or int64", wanted.name);
+            fail("input '{}' takes whole numbers, which cannot be scaled; give it a scale of 1", wanted.name);
         check_integers(inputs[i].values, network, i);
     }
     if (targets.device != Device::Cpu) fail("the targets: a Dataset must be in host memory");

@@ -103,6 +103,7 @@ private:
         }
         const size_t scores = predicted_.size() / actual_.size();
         for (size_t i = 0; i < actual_.size(); ++i) {
+            if (loss_.classifies() && actual_[i] == padding_id) continue;
             ClassTally& tally = classes_[i % classes_.size()];
             const auto column = static_cast<Index>(i);
             if (loss_.classifies())

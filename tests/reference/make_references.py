@@ -126,6 +126,40 @@ PADDED: Spec = {
     ],
 }
 
+# fmt: off
+TRANSFORMER: Spec = {
+    "inputs": {"text": [7]},
+    "layers": [
+        {"type": "embedding", "name": "tokens", "vocabulary": 11, "features": 8},
+        {"type": "position_embedding", "name": "positions"},
+        {"type": "layer_norm"},
+        {"type": "attention", "name": "attention", "heads": 2, "causal": True, "bias": False},
+        {"type": "add", "name": "mixed", "from": ["positions", "attention"]},
+        {"type": "layer_norm"},
+        {"type": "dense", "units": 16, "activation": "gelu_tanh"},
+        {"type": "dense", "name": "down", "units": 8},
+        {"type": "add", "from": ["mixed", "down"]},
+        {"type": "layer_norm"},
+        {"type": "dense", "units": 11, "bias": False, "tied_to": "tokens"},
+    ],
+}
+
+PADDED_TRANSFORMER: Spec = {
+    "inputs": {"text": [7]},
+    "layers": [
+        {"type": "embedding", "name": "tokens", "vocabulary": 11, "features": 8},
+        {"type": "rms_norm", "name": "norm"},
+        {"type": "attention", "name": "attention", "from": ["norm", "tokens:lengths"], "heads": 4, "key_heads": 2,
+         "rotary": True},
+        {"type": "sinusoidal_positions", "name": "queries"},
+        {"type": "attention", "name": "cross", "from": ["queries", "tokens", "tokens:lengths"], "heads": 2},
+        {"type": "swiglu", "name": "gated", "units": 12},
+        {"type": "add", "from": ["attention", "gated"]},
+        {"type": "dense", "units": 5},
+    ],
+}
+# fmt: on
+
 BATCH_SIZE = 4
 SAMPLES = 19  # Five steps, the last of three samples.
 
@@ -176,6 +210,10 @@ TRAININGS = {
     "regression": with_training(REGRESSION, "mse", "adam", learning_rate=0.02),
     "recurrent": with_training(STACKED, "mse", "adam", learning_rate=0.02),
     "recurrent_lengths": with_training(PADDED, "cross_entropy", "sgd", learning_rate=0.3, momentum=0.5),
+    "transformer": with_training(TRANSFORMER, "cross_entropy", "adamw", learning_rate=0.02, weight_decay=0.1),
+    "transformer_padded": with_training(
+        PADDED_TRANSFORMER, {"type": "cross_entropy", "ignore_padding": True}, "sgd", learning_rate=0.3, momentum=0.5
+    ),
     "adagrad": with_optimizer("adagrad"),
     "adagrad_decayed": with_optimizer("adagrad", lr_decay=0.2, weight_decay=0.1, initial_accumulator_value=0.05),
     "adadelta": with_optimizer("adadelta"),
@@ -199,6 +237,8 @@ def divisor(model: Model, target: Tensor) -> float:
     spec = model.loss_spec()
     if spec.get("reduction") == "sum":
         return 1
+    if spec.get("ignore_padding"):
+        return int((target >= 0).sum())
     return float(torch.tensor(spec["class_weights"])[target].sum()) if "class_weights" in spec else len(target)
 
 
@@ -233,6 +273,8 @@ def make_training(name: str, description: Spec) -> None:
     target = model.random_target(SAMPLES) if model.classifies() else uniform([SAMPLES, *model.output_shape])
     if model.loss_spec()["type"] == "binary_cross_entropy":
         target = target.abs()
+    if model.loss_spec().get("ignore_padding"):
+        target = target.where(inputs >= 0, inputs)
     loss = train(model, inputs, target)
 
     # A case that rounding alone can throw off, at a ReLU's kink say, would fail a correct float32 implementation.

@@ -89,6 +89,17 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
               R"({"type": "adaptive_poolRANK", "size": 3})", R"({"type": "unpoolRANK", "method": "average"})"})
             layers.push_back(replaced(R"({"type": "reshape", "shape": SHAPE}, )", "SHAPE", shape) +
                              replaced(layer, "RANK", rank));
+    for (const char* layer :
+         {R"({"type": "rnn", "units": 3})", R"({"type": "lstm", "units": 3, "layers": 2, "bidirectional": true})",
+          R"({"type": "gru", "units": 3, "return_sequences": true})", R"({"type": "position_embedding"})",
+          R"({"type": "sinusoidal_positions", "base": 50})", R"({"type": "layer_norm"})", R"({"type": "rms_norm"})",
+          R"({"type": "attention", "heads": 2, "key_heads": 1, "rotary": true})", R"({"type": "swiglu", "units": 5})"})
+        layers.push_back(std::string(R"({"type": "reshape", "shape": [16, 4]}, )") + layer);
+
+    // The image's bytes serve as token ids.
+    const std::string stem = R"({"type": "conv2d", "name": "stem", "filters": 4, "kernel": 1}, )";
+    for (std::string& layer : layers) layer.insert(0, stem);
+    layers.emplace_back(R"({"type": "embedding", "vocabulary": 256, "features": 2})");
 
     Execution one_thread = execution();  // As the program is run, since threads change the order of sums.
     one_thread.threads = 1;
@@ -97,8 +108,8 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         INFO(layer);
         covered.insert(Json::parse("[" + layer + "]").back().at("type").get<std::string>());
         const std::string description = R"({"inputs": {"image": [4, 4, 1]}, "layers": [
-            {"type": "conv2d", "name": "stem", "filters": 4, "kernel": 1}, LAYER, {"type": "flatten"},
-            {"type": "dense", "units": 3}], "training": {"loss": "cross_entropy", "epochs": 1, "batch_size": 90}})";
+            LAYER, {"type": "flatten"}, {"type": "dense", "units": 3}],
+            "training": {"loss": "cross_entropy", "epochs": 1, "batch_size": 90}})";
         Model model = load_model(project.write("net.json", replaced(description, "LAYER", layer)), one_thread);
         const Dataset data = load_dataset(project / "x.npy", model);
         Trainer(model.network, model.training.value()).fit(data);

@@ -22,9 +22,9 @@ from protocol import Case
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 
-MODELS = ["mlp-small", "mlp-wide", "cnn-mnist", "resnet50-32", "resnet50-224", "lstm-forecast"]
-GPU_INFERENCE = ["resnet50-224.json:infer:256", "resnet50-224.json:infer:1"]
-CPU_BATCH_SIZES = {"resnet50-32": 32, "resnet50-224": 8}  # Their own are meant for a GPU.
+MODELS = ["mlp-small", "mlp-wide", "cnn-mnist", "resnet50-32", "resnet50-224", "lstm-forecast", "gpt-small"]
+GPU_INFERENCE = ["resnet50-224.json:infer:256", "resnet50-224.json:infer:1", "gpt-small.json:generate:1"]
+CPU_BATCH_SIZES = {"resnet50-32": 32, "resnet50-224": 8, "gpt-small": 4}  # Their own are meant for a GPU.
 
 LAMINA = "lamina"
 PEERS = {"torch_bench.py": ["eager", "graph", "compile", "compile-graph"], "jax_bench.py": ["jax-jit", "jax"]}
@@ -87,8 +87,8 @@ def lamina_version(program: Path) -> str:
 
 
 def milliseconds(result: Result) -> str:
-    if "error" in result:
-        return "failed"
+    if "step_ms" not in result:
+        return "failed" if result else "-"
     return f"{result['step_ms']:.0f}" if result["step_ms"] >= 1000 else f"{result['step_ms']:.4g}"
 
 
@@ -127,7 +127,7 @@ class Report:
         return f"{hardware}; {', '.join([self.version, *libraries])}"
 
     def row(self, case: Case) -> list[str]:
-        ours, peers = self.results[case], [self.results[case._replace(mode=mode)] for mode in self.modes]
+        ours, peers = self.results[case], [self.results.get(case._replace(mode=mode), {}) for mode in self.modes]
         best = min((peer["step_ms"] for peer in peers if "step_ms" in peer), default=None)
         ratio = f"{best / ours['step_ms']:.2f}x" if best and "step_ms" in ours else "-"
         leanest = min(peers, key=lambda peer: peer.get("memory_bytes") or float("inf"))
@@ -187,11 +187,17 @@ def default_batch_size(model: Path, device: str) -> int:
 
 
 def parse_case(text: str, device: str, precision: str) -> Case:
-    match = re.fullmatch(r"(.+?)(?::(train|infer)(?::(\d+))?)?", text)
+    match = re.fullmatch(r"(.+?)(?::(train|infer|generate)(?::(\d+))?)?", text)
     if not match or not Path(match[1]).is_file():
         sys.exit(f"no such description: {text}")
     batch_size = int(match[3] or default_batch_size(Path(match[1]), device))
     return Case(match[1], batch_size, device, precision, match[2] or "train", LAMINA)
+
+
+def has_peer(case: Case, mode: str) -> bool:
+    """The JAX peer has no sequence models."""
+    types = {layer["type"] for layer in case.description()["layers"]}
+    return mode not in PEERS["jax_bench.py"] or not types & {"attention", "rnn", "lstm", "gru"}
 
 
 def main() -> int:
@@ -207,7 +213,7 @@ def main() -> int:
     report = Report(lamina_version(args.lamina), args.threads, args.modes, args.json)
     for case in cases:
         report.add(case, run_lamina(args.lamina, case, args.threads))
-    waiting = [case._replace(mode=mode) for case in cases for mode in args.modes]
+    waiting = [case._replace(mode=mode) for case in cases for mode in args.modes if has_peer(case, mode)]
     for first in range(0, len(waiting), args.jobs):
         peers = {case: Peer(case) for case in waiting[first : first + args.jobs]}
         introductions = {case: peer.wait_until_ready() for case, peer in peers.items()}

@@ -13,6 +13,7 @@ import torch._inductor.config
 from torch import Tensor
 
 from protocol import RESIDENT_BATCHES, Case, Prepared, serve
+from torch_generation import decoder
 from torch_model import Model
 
 Step = Callable[[], object]
@@ -75,11 +76,23 @@ def captured(step: Step) -> Step:
     return lambda: (graph.replay(), step)  # The graph holds only addresses, so `step` has to stay alive.
 
 
+def generation(case: Case) -> Prepared:
+    """Each token comes to the host, as it must to be streamed."""
+    step, token = decoder(
+        case.description(), case.device, torch.bfloat16 if case.precision == "bf16" else torch.float32
+    )
+    compiled = compiled_if_asked(step, case)
+    run = captured(compiled) if "graph" in case.mode else compiled
+    return Prepared(lambda: (run(), token.item()), lambda: None)
+
+
 def prepare(case: Case) -> Prepared:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = case.precision != "fp32"
     torch._inductor.config.freezing = case.task == "infer"
     torch.set_grad_enabled(case.task == "train")
+    if case.task == "generate":
+        return generation(case)
 
     model: Any = Model(case.description())  # The annotations of `to` leave out its memory format.
     model.to(case.device, memory_format=torch.channels_last)

@@ -11,9 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from torch_layers import arithmetic, basic, rearranging, recurrent, windows
+from torch_layers import arithmetic, basic, rearranging, recurrent, transformer, windows
 
-FURTHER_LAYERS = arithmetic.LAYERS | basic.LAYERS | rearranging.LAYERS | recurrent.LAYERS | windows.LAYERS
+FURTHER_LAYERS = arithmetic.LAYERS | basic.LAYERS | rearranging.LAYERS | recurrent.LAYERS
+FURTHER_LAYERS |= transformer.LAYERS | windows.LAYERS
 
 Spec = dict[str, Any]
 Function = Callable[..., Tensor]
@@ -46,8 +47,12 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 
 # Each takes the output, the target and the loss's own keys.
 LOSSES: dict[str, Function] = {
-    "cross_entropy": lambda y, target, class_weights=None, **keys: F.cross_entropy(
-        y.flatten(0, -2), target.flatten(), y.new_tensor(class_weights) if class_weights else None, **keys
+    "cross_entropy": lambda y, target, class_weights=None, ignore_padding=False, **keys: F.cross_entropy(
+        y.flatten(0, -2),
+        target.flatten(),
+        y.new_tensor(class_weights) if class_weights else None,
+        ignore_index=transformer.PADDING,
+        **keys,
     ),
     "binary_cross_entropy": F.binary_cross_entropy_with_logits,
     "mse": F.mse_loss,
@@ -67,16 +72,6 @@ def to_torch(x: Tensor) -> Tensor:
 
 def from_torch(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1) if x.ndim == 4 else x
-
-
-class SelfAttention(nn.MultiheadAttention):
-    """nn.MultiheadAttention's parameters, applied through the fused attention kernel."""
-
-    def attend(self, x: Tensor, causal: bool) -> Tensor:
-        qkv = F.linear(x, self.in_proj_weight, self.in_proj_bias)
-        q, k, v = (t.reshape(*t.shape[:-1], self.num_heads, -1).transpose(1, 2) for t in qkv.chunk(3, -1))
-        y = F.scaled_dot_product_attention(q, k, v, is_causal=causal)
-        return F.linear(y.transpose(1, 2).flatten(2), self.out_proj.weight, self.out_proj.bias)
 
 
 def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
@@ -107,9 +102,6 @@ def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
             kind = nn.BatchNorm2d if x.ndim == 4 else nn.BatchNorm1d
             module = kind(width, spec.get("epsilon", 1e-5), spec.get("momentum", 0.1))
             return module, module if x.ndim != 3 else lambda x: module(x.mT).mT
-        case "layer_norm":
-            module = nn.LayerNorm(width, spec.get("epsilon", 1e-5))
-            return module, lambda x: to_torch(module(from_torch(x)))
         case "activation":
             return None, ACTIVATIONS[spec["function"]]
         case "dropout":
@@ -121,22 +113,13 @@ def build_layer(spec: Spec, x: Tensor) -> tuple[nn.Module | None, Function]:
             return None, lambda first, *rest: sum(rest, first)
         case "concat":
             return None, lambda *xs: torch.cat(xs, channel_axis(xs[0]))
-        case "embedding":
-            module = nn.Embedding(spec["vocabulary"], spec["features"])
-            return module, module
-        case "position_embedding":
-            module = nn.Embedding(x.shape[1], width)
-            return module, lambda x: x + module.weight
-        case "attention":
-            module = SelfAttention(width, spec["heads"])
-            return module, lambda x: module.attend(x, spec.get("causal", False))
     raise ValueError(f"unknown layer type {spec['type']!r}")
 
 
 def build_any_layer(
     spec: Spec, inputs: list[Tensor], pads: bool = False
 ) -> tuple[nn.Module | None, Callable[..., Any]]:
-    builders = FURTHER_LAYERS | recurrent.WITH_LENGTHS if pads else FURTHER_LAYERS
+    builders = FURTHER_LAYERS | recurrent.WITH_LENGTHS | transformer.WITH_LENGTHS if pads else FURTHER_LAYERS
     if spec["type"] not in builders:
         return build_layer(spec, inputs[0])
     owner, function = builders[spec["type"]](spec, *map(from_torch, inputs))
@@ -187,6 +170,8 @@ class Model(nn.Module):
             sources = [sources] if isinstance(sources, str) else sources
             owner, function = build_any_layer(spec, [values[source] for source in sources], self.pads)
             if owner is not None:
+                if "tied_to" in spec:
+                    self.tie(owner, self.owners[self.owner_names.index(spec["tied_to"])])
                 self.owners.append(owner.eval())
                 self.owner_names.append(name)
                 if spec.get("frozen", False):
@@ -200,6 +185,14 @@ class Model(nn.Module):
         for owner in self.frozen:
             owner.eval()
 
+    @staticmethod
+    def tie(module: nn.Module, earlier: nn.Module) -> None:
+        own = dict(module.named_parameters())
+        for name, parameter in earlier.named_parameters():
+            if name in own:
+                path, _, key = name.rpartition(".")
+                module.get_submodule(path).register_parameter(key, parameter)
+
     def forward(self, x: Tensor) -> Tensor:
         values = {self.input_name: to_torch(x)}
         for name, sources, function, activation in self.layers:
@@ -207,13 +200,13 @@ class Model(nn.Module):
         return from_torch(x)
 
     def tensors(self) -> dict[str, Tensor]:
-        """The parameters and running statistics themselves, each named `<layer>.<parameter>`."""
-        return {
-            f"{name}.{key}": tensor
-            for name, owner in zip(self.owner_names, self.owners, strict=True)
-            for key, tensor in owner.state_dict(keep_vars=True).items()
-            if key != "num_batches_tracked"
-        }
+        """The parameters and running statistics themselves, each named `<layer>.<parameter>`; tied ones once."""
+        names: dict[Tensor, str] = {}
+        for name, owner in zip(self.owner_names, self.owners, strict=True):
+            for key, tensor in owner.state_dict(keep_vars=True).items():
+                if key != "num_batches_tracked":
+                    names.setdefault(tensor, f"{name}.{key}")
+        return {name: tensor for tensor, name in names.items()}
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of `tensors()`."""
@@ -231,7 +224,7 @@ class Model(nn.Module):
             tokens = torch.randint(self.vocabulary, (count, *self.input_shape))
             if self.pads:
                 steps = tokens.shape[1]
-                tokens[torch.arange(steps) > torch.randint(steps, (count, 1))] = recurrent.PADDING
+                tokens[torch.arange(steps) > torch.randint(steps, (count, 1))] = transformer.PADDING
             return tokens
         return torch.randn(count, *self.input_shape)
 

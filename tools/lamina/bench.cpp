@@ -1,3 +1,4 @@
+#include <lamina/framework/core/fail.h>
 #include <lamina/framework/training/benchmark.h>
 
 #include "commands.h"
@@ -69,11 +70,37 @@ void add_profile(Json& json, const Steps& steps) {
         json["kernels"].push_back({{"ms", total.milliseconds}, {"calls", total.steps}, {"kernel", total.kernel}});
 }
 
+Json describe_run(const BenchCommand& command, const Network& network, const char* task, Index batch_size,
+                  const Benchmark& result) {
+    return {{"model", command.model.path},
+            {"task", task},
+            {"device", to_string(network.execution().device)},
+            {"precision", to_string(network.execution().precision)},
+            {"batch_size", batch_size},
+            {"step_ms", result.step_milliseconds},
+            {"samples_per_second", result.samples_per_second},
+            {"memory_bytes", result.plan.arena_bytes + result.plan.parameter_bytes}};
+}
+
+// A path may not be UTF-8.
+void print_line(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+void time_generation(const BenchCommand& command, const Network& network) {
+    if (command.profile || command.model.batch_size.value_or(1) != 1)
+        fail("generation is timed as a whole and for one sequence; leave out --profile and --batch-size");
+    announce(network);
+    const Benchmark result = within(command.model.path, [&] { return benchmark_generation(network); });
+    if (command.json) return print_line(describe_run(command, network, "generate", 1, result));
+    fmt::print("Generation: {:.4f} ms a token, {} tokens/s\n", result.step_milliseconds,
+               grouped(std::lround(result.samples_per_second)));
+}
+
 }  // namespace
 
 void run(const BenchCommand& command) {
     using Task = BenchCommand::Task;
     Model model = open_model(command.model);
+    if (command.task == Task::Generate) return time_generation(command, model.network);
     const bool trains = command.task == Task::Auto ? model.training.has_value() : command.task == Task::Train;
     const TrainingOptions* const training = trains ? &training_of(model, command.model) : nullptr;
     const Index batch_size = planned_batch_size(model, command.model);
@@ -84,17 +111,9 @@ void run(const BenchCommand& command) {
     const Index memory_bytes = result.plan.arena_bytes + result.plan.parameter_bytes;
 
     if (command.json) {
-        Json json{{"model", command.model.path},
-                  {"task", trains ? "train" : "infer"},
-                  {"device", to_string(model.network.execution().device)},
-                  {"precision", to_string(model.network.execution().precision)},
-                  {"batch_size", batch_size},
-                  {"step_ms", result.step_milliseconds},
-                  {"samples_per_second", result.samples_per_second},
-                  {"memory_bytes", memory_bytes}};
+        Json json = describe_run(command, model.network, trains ? "train" : "infer", batch_size, result);
         if (command.profile) add_profile(json, result.plan.steps);
-        fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));  // A path may not be UTF-8.
-        return;
+        return print_line(json);
     }
     if (command.profile) print_profile(result.plan.steps);
     fmt::print("{} in batches of {}: {:.4f} ms a step, {} samples/s, {} of memory\n", trains ? "Training" : "Inference",

@@ -4,6 +4,7 @@
 
 #include <lamina/framework/core/execution.h>
 #include <lamina/framework/core/index.h>
+#include <lamina/framework/generation/sampler.h>
 #include <lamina/framework/training/rate_schedule.h>
 #include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_options.h>
@@ -71,12 +72,22 @@ struct PredictCommand {
     std::string out;
 };
 
+struct GenerateCommand {
+    ModelArguments model;
+    std::optional<std::string> prompt;
+    std::optional<std::string> ids;
+    Index count = 200;
+    Sampling sampling;
+    std::optional<std::int32_t> stop_id;
+    bool no_cache = false;
+};
+
 struct SummaryCommand {
     ModelArguments model;
 };
 
 struct BenchCommand {
-    enum class Task : std::uint8_t { Auto, Train, Infer };
+    enum class Task : std::uint8_t { Auto, Train, Infer, Generate };
 
     ModelArguments model;
     Task task = Task::Auto;  ///< Train if the model has a training block.
@@ -99,6 +110,7 @@ struct VisualizeCommand {
 void run(const TrainCommand& command);
 void run(const EvaluateCommand& command);
 void run(const PredictCommand& command);
+void run(const GenerateCommand& command);
 void run(const SummaryCommand& command);
 void run(const BenchCommand& command);
 void run(const VisualizeCommand& command);

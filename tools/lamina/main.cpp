@@ -266,6 +266,30 @@ void add_predict(CLI::App& program) {
   lamina predict cnn.json --weights torch.safetensors --data x.npy --out y.npy)");
 }
 
+void add_generate(CLI::App& program) {
+    auto [app, generate] = add_command<GenerateCommand>(program, "generate", "Continue a text with a language model");
+    app.remove_option(app.get_option("--batch-size"));
+    const auto add_words = [&app = app](const char* option, std::optional<std::string>& value, const char* help) {
+        return app.add_option_function<std::string>(option, [&value](const std::string& text) { value = text; }, help);
+    };
+    add_words("--prompt", generate.prompt, "The text to continue")->option_text("TEXT");
+    add_words("--ids", generate.ids, "Or its token ids, between spaces; then ids are written")
+        ->option_text("IDS")
+        ->excludes("--prompt");
+    add_number<Index>(app, "--count", generate.count, "Tokens to add. Default: 200")
+        ->check(CLI::Range(Index{0}, max_elements));
+    add_number<double>(app, "--temperature", generate.sampling.temperature,
+                       "Lower is tamer; 0 takes the likeliest. Default: 1");
+    add_number<Index>(app, "--top-k", generate.sampling.top_k, "Choose among this many of the likeliest");
+    add_number<double>(app, "--top-p", generate.sampling.top_p, "Choose among the likeliest that add up to this");
+    add_number<std::uint64_t>(app, "--seed", generate.sampling.seed, "Another seed gives another text. Default: 0");
+    add_number<std::int32_t>(app, "--stop-id", generate.stop_id, "End before this token");
+    app.add_flag("--no-cache", generate.no_cache, "Run the whole sequence for each token");
+    add_weights(app, generate.model);
+    app.footer(R"(Example:
+  lamina generate gpt.safetensors --prompt "Once upon a time" --temperature 0.8 --top-k 40)");
+}
+
 void add_summary(CLI::App& program) {
     add_command<SummaryCommand>(program, "summary", "Show a model's layers, memory and kernels")
         .first.footer(R"(Example:
@@ -274,7 +298,10 @@ void add_summary(CLI::App& program) {
 
 void add_bench(CLI::App& program) {
     auto [app, bench] = add_command<BenchCommand>(program, "bench", "Time a model's step on random data");
-    add_choice(app, "--task", bench.task, {{"train", BenchCommand::Task::Train}, {"infer", BenchCommand::Task::Infer}},
+    add_choice(app, "--task", bench.task,
+               {{"train", BenchCommand::Task::Train},
+                {"infer", BenchCommand::Task::Infer},
+                {"generate", BenchCommand::Task::Generate}},
                "Default: train, if there is a training block");
     app.add_flag("--profile", bench.profile, "Also time each kernel");
     app.add_flag("--json", bench.json, "Print one JSON object");
@@ -328,7 +355,8 @@ int run_program(int count, char** words) {
     program.set_version_flag("--version", "lamina " LAMINA_VERSION, "Print the version and exit");
     program.require_subcommand(1);
     program.option_defaults()->take_last();
-    for (const auto add : {add_train, add_evaluate, add_predict, add_summary, add_bench, add_visualize}) add(program);
+    for (const auto add : {add_train, add_evaluate, add_predict, add_generate, add_summary, add_bench, add_visualize})
+        add(program);
     program.footer(R"(Example:
   lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors
   lamina evaluate cnn.safetensors --data t10k-images-idx3-ubyte.gz

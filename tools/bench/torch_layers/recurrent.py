@@ -8,8 +8,6 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from torch_layers import Builder, Built, Spec
 
-PADDING = -1
-
 
 def recurrent(spec: Spec, x: Tensor, *_lengths: Tensor) -> Built:
     kinds: dict[str, Any] = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
@@ -30,16 +28,6 @@ def recurrent(spec: Spec, x: Tensor, *_lengths: Tensor) -> Built:
     return module, apply
 
 
-def padded_embedding(spec: Spec, _tokens: Tensor) -> Built:
-    module = nn.Embedding(spec["vocabulary"], spec["features"])
-
-    def apply(tokens: Tensor) -> dict[str, Tensor]:
-        is_token = tokens != PADDING
-        return {"": module(tokens * is_token) * is_token[..., None], "lengths": is_token.sum(1, keepdim=True)}
-
-    return module, apply
-
-
 def pool_within_lengths(spec: Spec, *_inputs: Tensor) -> Built:
     def apply(x: Tensor, lengths: Tensor) -> Tensor:
         is_padding = (torch.arange(x.shape[1], device=x.device) >= lengths)[..., None]
@@ -53,4 +41,4 @@ def pool_within_lengths(spec: Spec, *_inputs: Tensor) -> Built:
 LAYERS: dict[str, Builder] = dict.fromkeys(("rnn", "lstm", "gru"), recurrent)
 
 # For descriptions that read an embedding's lengths. The others are spared the masks.
-WITH_LENGTHS: dict[str, Builder] = {"embedding": padded_embedding, "global_pool": pool_within_lengths}
+WITH_LENGTHS: dict[str, Builder] = {"global_pool": pool_within_lengths}
