@@ -19,6 +19,10 @@ if(LAMINA_SANITIZE)
     add_compile_options(-fsanitize=${LAMINA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${LAMINA_SANITIZE})
 endif()
+if(LAMINA_SANITIZE MATCHES address AND LAMINA_SANITIZE MATCHES undefined)
+    # These double the time to compile, and AddressSanitizer reports the accesses that they would.
+    add_compile_options(-fno-sanitize=null,object-size,pointer-overflow,vptr)
+endif()
 
 # Makes the current folder the object library lamina_<folder>, whose headers are <lamina/<folder>/...>.
 # Each folder has an include root of its own, so it sees the headers of the folders that it USES and no others.

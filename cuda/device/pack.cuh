@@ -22,9 +22,6 @@ struct BFloat16 {
     static float half_of(unsigned pair, int half) {
         return __uint_as_float(half == 0 ? pair << 16 : pair & 0xffff0000);
     }
-
-    static float low(unsigned pair) { return __uint_as_float(pair << 16); }
-    static float high(unsigned pair) { return __uint_as_float(pair & 0xffff0000); }
 };
 
 struct Float16 {
@@ -97,10 +94,10 @@ __forceinline__ Pack<T, lanes> rounded(const Pack<float, lanes>& wide) {
 template <class T, int lanes>
 __forceinline__ Pack<float, lanes> widened(const Pack<T, lanes>& pack) {
     Pack<float, lanes> wide;
-    if constexpr (requires { T::low(0); } && lanes % 2 == 0) {
+    if constexpr (requires { T::half_of(0U, 0); } && lanes % 2 == 0) {
         unsigned pairs[lanes / 2];
         memcpy(pairs, &pack, sizeof pack);
-        unrolled<lanes>([&](int i) { wide.values[i] = i % 2 == 0 ? T::low(pairs[i / 2]) : T::high(pairs[i / 2]); });
+        unrolled<lanes>([&](int i) { wide.values[i] = T::half_of(pairs[i / 2], i % 2); });
     } else {
         unrolled<lanes>([&](int lane) { wide.values[lane] = pack[lane]; });
     }

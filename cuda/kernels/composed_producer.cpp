@@ -19,7 +19,7 @@ public:
     [[nodiscard]] bool is_exact() const override { return true; }
     [[nodiscard]] bool accepts(const SweepProgram& epilogue) const override { return formulas_.can_lead(epilogue); }
 
-    [[nodiscard]] Step make_step(Schedule& schedule, const SweepProgram& epilogue) const override {
+    [[nodiscard]] Step make_step(Schedule& /*schedule*/, const SweepProgram& epilogue) const override {
         const SweepLaunch launch{.source = composed_source(formulas_, epilogue),
                                  .formulas = formulas_.argument_with(epilogue),
                                  .size = formulas_.rows * result()->columns(),
@@ -27,7 +27,7 @@ public:
                                  .lanes = formulas_.lanes_with(epilogue),
                                  .sums = formulas_.sums + sums_of(epilogue),
                                  .has_ending = formulas_.sums > 0 || epilogue.has_ending()};
-        return launch.make_step(context_, schedule);
+        return launch.make_step(context_);
     }
 
 private:

@@ -53,15 +53,15 @@ public:
         return all;
     }
 
-    [[nodiscard]] Step make_step(Schedule& schedule, const SweepProgram& epilogue) const override {
+    [[nodiscard]] Step make_step(Schedule& /*schedule*/, const SweepProgram& epilogue) const override {
         Launch launch = launch_of(pass_.tiling);
         const Index sums = std::ssize(epilogue.find(Operation::Sum)) * output_.lanes_with(epilogue) * launch.block.x;
         launch.shared_bytes = std::max(launch.shared_bytes, (4 + sums) * Index{sizeof(float)});
 
-        const Meeting meeting(schedule, epilogue, launch.grid, result()->columns());
+        const Meeting meeting(epilogue, launch.grid, result()->columns());
         launch.arguments = {images_of(pass_.input), pass_.weights, narrow(result()->shape[0]),
                             output_.argument_with(epilogue), meeting.argument()};
-        return {.scratch = meeting.scratch(), .run = launch.once_compiled(pass_.source(output_, epilogue), context_)};
+        return {.run = launch.once_compiled(pass_.source(output_, epilogue), context_)};
     }
 
 private:

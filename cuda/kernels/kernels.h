@@ -10,7 +10,7 @@ namespace lamina::cuda {
 class CudaContext;
 
 Step make_gather_step(const CudaContext& context, const Gather& gather);
-Step make_sweep_step(const CudaContext& context, Schedule& schedule, const SweepProgram& program);
+Step make_sweep_step(const CudaContext& context, const SweepProgram& program);
 
 const TensorEngine& loop_engine();
 

@@ -9,15 +9,12 @@ namespace lamina::cuda {
 class Meeting {
 public:
     /// `width` is the number of values in a row.
-    Meeting(Schedule& schedule, const SweepProgram& program, Extent grid, Index width)
-        : Meeting(schedule, program.has_ending(), std::ssize(program.find(Operation::Sum)), grid, width) {}
+    Meeting(const SweepProgram& program, Extent grid, Index width)
+        : Meeting(program.has_ending(), std::ssize(program.find(Operation::Sum)), grid, width) {}
 
-    Meeting(Schedule& /*schedule*/, bool has_ending, Index sums, Extent grid, Index width) {
-        const Index words = has_ending ? (grid.y - 1) * std::max<Index>(sums, 1) * width : 0;
-        words_ = Tensor::zeros({words}, DataType::U32, Device::Cuda);
-    }
-
-    [[nodiscard]] TensorRef scratch() const { return nullptr; }
+    Meeting(bool has_ending, Index sums, Extent grid, Index width)
+        : words_(Tensor::zeros({has_ending ? (grid.y - 1) * std::max<Index>(sums, 1) * width : 0}, DataType::U32,
+                               Device::Cuda)) {}
 
     /// It keeps the memory alive.
     [[nodiscard]] LateBytes argument() const {

@@ -14,7 +14,7 @@ struct SweepLaunch {
     Index sums;
     bool has_ending;
 
-    [[nodiscard]] Step make_step(const CudaContext& context, Schedule& schedule) const;
+    [[nodiscard]] Step make_step(const CudaContext& context) const;
 };
 
 /// As many of `lanes` as leave room for that many sums.

@@ -67,18 +67,18 @@ Index lanes_with_room(Index lanes, Index sums) {
     return lanes;
 }
 
-Step SweepLaunch::make_step(const CudaContext& context, Schedule& schedule) const {
+Step SweepLaunch::make_step(const CudaContext& context) const {
     const Index packs_in_row = channels > 1 ? channels / lanes : 1;
     const Index rows = size / lanes / packs_in_row;
 
     Launch launch{.kernel = load_kernel(source), .starts_early = true};
     shape_launch(launch, has_ending, rows, packs_in_row);
-    const Meeting meeting(schedule, has_ending, sums, launch.grid, packs_in_row * lanes);
+    const Meeting meeting(has_ending, sums, launch.grid, packs_in_row * lanes);
     launch.arguments = {formulas, narrow(rows), narrow(packs_in_row), meeting.argument()};
-    return {.scratch = meeting.scratch(), .run = launch.on(context)};
+    return {.run = launch.on(context)};
 }
 
-Step make_sweep_step(const CudaContext& context, Schedule& schedule, const SweepProgram& program) {
+Step make_sweep_step(const CudaContext& context, const SweepProgram& program) {
     const Index lanes = lanes_of(program);
     const SweepLaunch launch{.source = sweep_source(program, lanes),
                              .formulas = formula_arguments(program),
@@ -87,7 +87,7 @@ Step make_sweep_step(const CudaContext& context, Schedule& schedule, const Sweep
                              .lanes = lanes,
                              .sums = std::ssize(program.find(Operation::Sum)),
                              .has_ending = program.has_ending()};
-    return launch.make_step(context, schedule);
+    return launch.make_step(context);
 }
 
 }  // namespace lamina::cuda

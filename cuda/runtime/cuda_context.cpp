@@ -3,8 +3,19 @@
 #include <lamina/cuda/runtime/overlap.h>
 #include <lamina/framework/core/fail.h>
 
+#include <shared_mutex>
+
 namespace lamina::cuda {
 namespace {
+
+// Destroying a library's handle synchronises the whole GPU, which ruins any capture in another thread.
+std::shared_mutex captures;
+
+template <class Handle, auto destroy>
+auto between_captures(Handle handle) {
+    const std::scoped_lock lock(captures);
+    return destroy(handle);
+}
 
 Owned<cudaEvent_t> make_event() {
     return own(cudaEventDestroy, [](cudaEvent_t* event) { return cudaEventCreate(event); });
@@ -28,13 +39,13 @@ CudaContext::CudaContext(const Execution& execution, Queue queue) : Context(exec
 }
 
 cublasLtHandle_t CudaContext::cublas() {
-    if (!cublas_) cublas_ = own(cublasLtDestroy, cublasLtCreate);
+    if (!cublas_) cublas_ = own(between_captures<cublasLtHandle_t, cublasLtDestroy>, cublasLtCreate);
     return cublas_.get();
 }
 
 cudnnHandle_t CudaContext::cudnn() {
     if (!cudnn_) {
-        Owned<cudnnHandle_t> handle = own(cudnnDestroy, cudnnCreate);
+        Owned<cudnnHandle_t> handle = own(between_captures<cudnnHandle_t, cudnnDestroy>, cudnnCreate);
         check(cudnnSetStream(handle.get(), stream()));
         cudnn_ = std::move(handle);
     }
@@ -73,14 +84,15 @@ void CudaContext::synchronize() {
 
 void CudaContext::drain() noexcept { std::ignore = cudaStreamSynchronize(stream()); }
 
-Step CudaContext::make_step(Schedule& schedule, const SweepProgram& program) {
-    return make_sweep_step(*this, schedule, program);
+Step CudaContext::make_step(Schedule& /*schedule*/, const SweepProgram& program) {
+    return make_sweep_step(*this, program);
 }
 
 Step CudaContext::make_step(const Gather& gather) { return make_gather_step(*this, gather); }
 
 std::function<void()> CudaContext::record(const std::function<void()>& enqueue) const {
     const std::scoped_lock lock(capture_);
+    const std::shared_lock under_way(captures);
 
     // Relaxed, so that other threads may allocate meanwhile, and libraries may set themselves up on first use.
     check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeRelaxed));

@@ -1,6 +1,7 @@
 // Products and convolutions that are wide enough for tensor cores, with what the plan makes their epilogues.
 
 #include "operators/harness.h"
+#include "support/catch.h"
 
 namespace lamina::test {
 namespace {
@@ -41,7 +42,18 @@ Graph masked(Index width) {
     return graph;
 }
 
-std::vector<Case> product_cases() {
+std::vector<Case> epilogue_cases() {
+    return {
+        {"masked", masked(72), 70},
+        {"masked, of odd width", masked(27), 72},
+        {"residual", residual(136), 200},
+        {"bottleneck with strides", bottleneck({9, 8, 64}, 32, 2), 9},
+    };
+}
+
+const Family epilogues("Products with epilogues", epilogue_cases);
+
+std::vector<Case> tiling_cases() {
     const auto twice = [](const Shape& image, Conv2d layer) {
         layer.activation = "tanh";
         return Graph{image, {layer, layer}};
@@ -49,11 +61,7 @@ std::vector<Case> product_cases() {
     return {
         {"deep and few rows", {{1100}, {Dense{.units = 72, .activation = "gelu"}, Dense{.units = 600}}}, 5},
         {"odd widths", {{28}, {Dense{.units = 300, .activation = "tanh"}, Dropout{}, Dense{.units = 37}}}, 301},
-        {"masked", masked(72), 70},
-        {"masked, of odd width", masked(27), 72},
-        {"residual", residual(136), 200},
         {"bottleneck", bottleneck({6, 7, 40}, 72, 1), 9},
-        {"bottleneck with strides", bottleneck({9, 8, 64}, 32, 2), 9},
         {"many tiles", twice({61, 67, 16}, {.filters = 24, .kernel = 3, .padding = 1}), 10},
         {"strides by axis",
          twice({23, 31, 18}, {.filters = 21, .kernel = {2, 5}, .stride = {3, 2}, .padding = {0, 2}})},
@@ -66,7 +74,11 @@ std::vector<Case> product_cases() {
     };
 }
 
-const Family products("Products with epilogues", product_cases);
-
 }  // namespace
+
+// Too large for finite differences, which check the same operators on smaller shapes.
+TEST_CASE("Products of many tiles and taps match the Eigen code", "[device][gpu]") {
+    for (const Case& test : tiling_cases()) check_against_eigen(test);
+}
+
 }  // namespace lamina::test

@@ -59,4 +59,21 @@ TEST_CASE("Eight threads predicting from one network agree with one", "[device]"
     for (int thread = 0; thread < thread_count; ++thread) CHECK(together[thread].get() == predictions(thread));
 }
 
+TEST_CASE("Workspaces may end while other threads capture theirs", "[device][gpu]") {
+    const Network network({6, 6, 16}, {Conv2d{.filters = 16, .kernel = 3}, Flatten{}, Dense{.units = 40}},
+                          {.device = device(), .kernels = Kernels::Library, .tune = false});
+    const Tensor x = Tensor::random({2, 6, 6, 16}, 1);
+    const auto afresh = [&] { return ForwardPropagation(network).predict(x).to_vector<float>(); };
+    const std::vector<float> expected = afresh();
+
+    std::vector<std::future<bool>> threads(8);
+    for (auto& thread : threads)
+        thread = std::async(std::launch::async, [&] {
+            bool agrees = true;
+            for (int round = 0; round < 10; ++round) agrees = afresh() == expected && agrees;
+            return agrees;
+        });
+    for (auto& thread : threads) CHECK(thread.get());
+}
+
 }  // namespace lamina::test

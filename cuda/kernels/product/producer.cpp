@@ -40,7 +40,7 @@ LateBytes ProductProducer::map_of_weights(const ProductTiling& tiling) const {
                : map_of_boxes(operands_.weights, product_.weight_taps, tiling.width, depth);
 }
 
-Step ProductProducer::make_step(Schedule& schedule, const SweepProgram& epilogue) const {
+Step ProductProducer::make_step(Schedule& /*schedule*/, const SweepProgram& epilogue) const {
     const ProductWalk& walk = product_.walk;
     const EpilogueLoad load = load_of(epilogue, result());
     const auto [tiling, ring, grid, shared_bytes] =
@@ -51,7 +51,7 @@ Step ProductProducer::make_step(Schedule& schedule, const SweepProgram& epilogue
     const bool reads_all = walk.first_tap[walk.phases()] == product_.weight_taps;
     const Index prefetched = reads_all && weights->bytes() <= most_prefetched ? weights->bytes() : 0;
 
-    const Meeting meeting(schedule, epilogue, grid, walk.columns);
+    const Meeting meeting(epilogue, grid, walk.columns);
     const Launch launch{
         .grid = grid,
         .block = {Index{tiling.groups()} * 128},
@@ -62,7 +62,7 @@ Step ProductProducer::make_step(Schedule& schedule, const SweepProgram& epilogue
         .starts_early = true};
     const KernelSource source =
         product_source(tiling, walk.phases() > 1, operands_.transposed_weights, epilogue, {load.lanes, result()});
-    return {.scratch = meeting.scratch(), .run = launch.once_compiled(source, context_)};
+    return {.run = launch.once_compiled(source, context_)};
 }
 
 }  // namespace lamina::cuda
