@@ -66,6 +66,7 @@ def weights(model: Any) -> dict[str, torch.Tensor]:
 
 def largest_difference(model: Any, ids: list[int], lamina: list[str]) -> float:
     """Between the logits of the transformers library and Lamina's, over a whole window that starts with the prompt."""
+    torch.manual_seed(0)
     text = torch.randint(model.config.vocab_size, (1, model.config.n_positions))
     text[0, : len(ids)] = torch.tensor(ids[: text.shape[1]])
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():

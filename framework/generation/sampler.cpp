@@ -6,6 +6,13 @@
 #include <cmath>
 
 namespace lamina {
+namespace {
+
+constexpr auto less_likely = [](const auto& a, const auto& b) {
+    return a.score < b.score || (a.score == b.score && a.id > b.id);
+};
+
+}  // namespace
 
 void Sampling::check() const {
     if (!std::isfinite(temperature) || temperature < 0) fail("the temperature must be 0 or more, not {}", temperature);
@@ -31,7 +38,7 @@ void Sampler::list_candidates(std::span<const float> logits) {
 }
 
 double Sampler::weigh() {
-    const float largest = std::max_element(candidates_.begin(), candidates_.end())->score;
+    const float largest = std::ranges::max_element(candidates_, less_likely)->score;
     double total = 0;
     for (Candidate& candidate : candidates_)
         total += candidate.score = std::exp(static_cast<float>((candidate.score - largest) / sampling_.temperature));
@@ -40,11 +47,11 @@ double Sampler::weigh() {
 
 // A heap, since a few of many tokens usually have most of the weight.
 double Sampler::keep_likeliest(double mass) {
-    std::make_heap(candidates_.begin(), candidates_.end());
+    std::ranges::make_heap(candidates_, less_likely);
     auto kept = candidates_.end();
     double total = 0;
     do {
-        std::pop_heap(candidates_.begin(), kept--);
+        std::ranges::pop_heap(candidates_.begin(), kept--, less_likely);
         total += kept->score;
     } while (total < mass && kept != candidates_.begin());
     candidates_.erase(candidates_.begin(), kept);
@@ -53,11 +60,11 @@ double Sampler::keep_likeliest(double mass) {
 
 std::int32_t Sampler::draw(std::span<const float> logits) {
     list_candidates(logits);
-    if (sampling_.temperature == 0) return std::max_element(candidates_.begin(), candidates_.end())->id;
+    if (sampling_.temperature == 0) return std::ranges::max_element(candidates_, less_likely)->id;
 
     if (sampling_.top_k > 0 && sampling_.top_k < std::ssize(candidates_)) {
         const auto kept = candidates_.end() - sampling_.top_k;
-        std::nth_element(candidates_.begin(), kept, candidates_.end());
+        std::ranges::nth_element(candidates_, kept, less_likely);
         candidates_.erase(candidates_.begin(), kept);
     }
     double total = weigh();
@@ -70,7 +77,7 @@ std::int32_t Sampler::draw(std::span<const float> logits) {
         left -= candidate.score;
         if (left < 0) return candidate.id;
     }
-    return std::max_element(candidates_.begin(), candidates_.end())->id;
+    return std::ranges::max_element(candidates_, less_likely)->id;
 }
 
 }  // namespace lamina

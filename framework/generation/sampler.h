@@ -31,10 +31,6 @@ private:
     struct Candidate {
         float score;  ///< The logit, and then the weight.
         std::int32_t id;
-
-        friend bool operator<(const Candidate& a, const Candidate& b) {
-            return a.score < b.score || (a.score == b.score && a.id > b.id);
-        }
     };
 
     void list_candidates(std::span<const float> logits);

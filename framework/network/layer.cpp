@@ -110,8 +110,10 @@ void Layer::wire_delta_slots() {
     size_t own = delta_slot_count_ = operators_.size();
     for (const auto& op : operators_) {
         op->input_delta_slots.clear();
-        for (const size_t slot : op->input_slots)
-            op->input_delta_slots.push_back(shared[slot] ? *shared[slot] : delta_slot_count_++);
+        for (const size_t slot : op->input_slots) {
+            op->input_delta_slots.push_back(shared[slot].value_or(delta_slot_count_));
+            if (!shared[slot]) ++delta_slot_count_;
+        }
         op->output_delta_slots = {--own};
         if (readers[op->output_slots.front()] == 1) shared[op->output_slots.front()] = own;
     }

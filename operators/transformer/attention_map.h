@@ -36,7 +36,10 @@ struct AttentionMap {
     }
 
     /// How many keys a sample has, given a length that may not have been checked.
-    [[nodiscard]] constexpr int clamped(int length) const { return length < 0 ? 0 : length < keys ? length : keys; }
+    [[nodiscard]] constexpr int clamped(int length) const {
+        if (length < 0) return 0;
+        return length < keys ? length : keys;
+    }
 
     /// How many of a sample's `length` keys the query at that position sees. They are the first ones.
     [[nodiscard]] constexpr int visible(int position, int length) const {

@@ -80,6 +80,24 @@ TEST_CASE("Padding changes no loss, accuracy or gradient", "[device]") {
     }
 }
 
+TEST_CASE("Accumulated sequences of 1 and 9 tokens weigh as one batch of 10", "[device]") {
+    const Tensor ids = Tensor::from({2, 9}, Ids{3, -1, -1, -1, -1, -1, -1, -1, -1, 0, 1, 2, 3, 4, 5, 0, 1, 2});
+    const auto trained = [&](Index batch_size) {
+        Network network(tagger(9), execution());
+        TrainingOptions options{.loss = CrossEntropy{.ignore_padding = true}, .optimizer = Sgd{.learning_rate = 0.5}};
+        options.epochs = 1;
+        options.batch_size = batch_size;
+        options.accumulation = 2 / batch_size;
+        Trainer(network, options).fit(Dataset(ids, ids));
+        return network.get_weights();
+    };
+    const NamedTensors together = trained(2);
+    for (const auto& [name, weight] : trained(1)) {
+        INFO(name);
+        CHECK(relative_error(weight, named(together, name)) <= tolerance(Precision::Fp32));
+    }
+}
+
 TEST_CASE("A query that sees no key attends to zeros, with finite gradients", "[device]") {
     Network network(joining({{2, 4}, {1}}, Attention{.heads = 1}), execution());
     ForwardPropagation forward(network);

@@ -90,9 +90,11 @@ void time_generation(const BenchCommand& command, const Network& network) {
         fail("generation is timed as a whole and for one sequence; leave out --profile and --batch-size");
     announce(network);
     const Benchmark result = within(command.model.path, [&] { return benchmark_generation(network); });
-    if (command.json) return print_line(describe_run(command, network, "generate", 1, result));
-    fmt::print("Generation: {:.4f} ms a token, {} tokens/s\n", result.step_milliseconds,
-               grouped(std::lround(result.samples_per_second)));
+    if (command.json)
+        print_line(describe_run(command, network, "generate", 1, result));
+    else
+        fmt::print("Generation: {:.4f} ms a token, {} tokens/s\n", result.step_milliseconds,
+                   grouped(std::lround(result.samples_per_second)));
 }
 
 }  // namespace
@@ -100,7 +102,10 @@ void time_generation(const BenchCommand& command, const Network& network) {
 void run(const BenchCommand& command) {
     using Task = BenchCommand::Task;
     Model model = open_model(command.model);
-    if (command.task == Task::Generate) return time_generation(command, model.network);
+    if (command.task == Task::Generate) {
+        time_generation(command, model.network);
+        return;
+    }
     const bool trains = command.task == Task::Auto ? model.training.has_value() : command.task == Task::Train;
     const TrainingOptions* const training = trains ? &training_of(model, command.model) : nullptr;
     const Index batch_size = planned_batch_size(model, command.model);
@@ -113,7 +118,8 @@ void run(const BenchCommand& command) {
     if (command.json) {
         Json json = describe_run(command, model.network, trains ? "train" : "infer", batch_size, result);
         if (command.profile) add_profile(json, result.plan.steps);
-        return print_line(json);
+        print_line(json);
+        return;
     }
     if (command.profile) print_profile(result.plan.steps);
     fmt::print("{} in batches of {}: {:.4f} ms a step, {} samples/s, {} of memory\n", trains ? "Training" : "Inference",

@@ -26,6 +26,12 @@ std::vector<std::int32_t> parse_ids(const std::string& text) {
     return ids;
 }
 
+const Vocabulary* vocabulary_of(const Model& model) {
+    if (!model.preprocessing) return nullptr;
+    const std::optional<TextEncoding>& text = model.preprocessing->text;
+    return text ? &text->vocabulary : nullptr;
+}
+
 std::vector<std::int32_t> prompt_of(const GenerateCommand& command, const Vocabulary* vocabulary) {
     if (command.ids) return parse_ids(*command.ids);
     if (!command.prompt) fail("give the text to continue with --prompt, or its token ids with --ids");
@@ -67,8 +73,7 @@ private:
 void run(const GenerateCommand& command) {
     command.sampling.check();
     const Model model = open_trained_model(command.model);
-    const bool has_text = model.preprocessing && model.preprocessing->text;
-    const Vocabulary* const vocabulary = has_text ? &model.preprocessing->text->vocabulary : nullptr;
+    const Vocabulary* const vocabulary = vocabulary_of(model);
 
     // A network may score more ids than its text had tokens.
     Sampling sampling = command.sampling;

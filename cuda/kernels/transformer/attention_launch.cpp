@@ -52,7 +52,7 @@ KernelSource AttentionLaunch::source() const {
     const Index registers = held + (uses_groups_ && problem_.map.dropout == 0 ? 32 : 96);
     const Index resident = std::clamp<Index>(2048 / (warps_ * registers), 1, 4);
 
-    const char* const multiplier = uses_groups_ ? "Group" : problem_.precision == Precision::Fp32 ? "Split" : "Warp";
+    const char* const by_warps = problem_.precision == Precision::Fp32 ? "Split" : "Warp";
     const std::string text = fmt::format(R"(#include <lamina/cuda/device/attention.cuh>
 struct Problem {{
 using Type = {};
@@ -65,7 +65,7 @@ static constexpr Multiplier multiplier = Multiplier::{};
 )",
                                          device_name(type_), print(problem_.map), 1 / std::sqrt(problem_.map.head_size),
                                          problem_.has_lengths, problem_.is_cached, warps_, passing_, width_ * slices_,
-                                         width_, resident, multiplier);
+                                         width_, resident, uses_groups_ ? "Group" : by_warps);
     constexpr std::array kernels{"attention", "attention_query_deltas", "attention_key_deltas"};
     return {text, fmt::format("{}<Problem>", kernels.at(static_cast<size_t>(pass_)))};
 }
