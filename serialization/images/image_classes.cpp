@@ -2,6 +2,7 @@
 #include <lamina/framework/core/spelling.h>
 #include <lamina/serialization/images/image_classes.h>
 #include <lamina/serialization/json_text.h>
+#include <lamina/serialization/table/cell.h>
 
 #include <nlohmann/json.hpp>
 
@@ -11,14 +12,20 @@
 namespace lamina {
 namespace {
 
-/// Such a folder holds whole data sets, which must not be taken for two classes.
+/// Folders that differ as "seg_train" and "seg_test" do hold whole data sets, which must not be taken for classes.
 void refuse_splits(const ImageFiles& files, const std::vector<std::string>& subfolders) {
-    const auto has = [&](const char* name) { return std::ranges::find(subfolders, name) != subfolders.end(); };
-    for (const char* training : {"train", "training", "Train"})
-        for (const char* held_out : {"val", "valid", "validation", "test", "testing", "Test"})
-            if (has(training) && has(held_out))
-                fail("'{}' and '{}' look like data sets, not classes; train on {}", training, held_out,
-                     (files.folder / training).string());
+    std::map<std::string, std::string> by_loose_name;
+    for (const std::string& name : subfolders) by_loose_name.emplace(loose_name(name), name);
+    for (const auto& [loose, name] : by_loose_name)
+        for (const std::string_view training : {"training", "train"}) {
+            const size_t place = loose.find(training);
+            if (place == std::string::npos) continue;
+            for (const char* held_out : {"val", "valid", "validation", "test", "testing", "dev", "eval"})
+                if (const auto other = by_loose_name.find(std::string(loose).replace(place, training.size(), held_out));
+                    other != by_loose_name.end())
+                    fail("'{}' and '{}' look like data sets, not classes; train on {}", name, other->second,
+                         (files.folder / name).string());
+        }
 }
 
 /// In the order of their bytes, as torchvision has them; but if all are numbers, 10 comes after 9.

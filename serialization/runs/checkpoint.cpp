@@ -23,6 +23,7 @@ constexpr std::array<std::pair<const char*, std::vector<Tensor> RunState::*>, 3>
 
 struct Stored {
     Json identity;
+    Json allowed;
     std::string execution;
     RunState state;
 };
@@ -37,7 +38,8 @@ Stored read_checkpoint(const Path& path) try {
     for (const auto& [prefix, list] : tensor_lists)
         for (const auto& [name, tensor] : file.tensors)
             if (name.starts_with(prefix)) (state.*list).push_back(tensor);
-    return {run.at("identity"), run.at("execution").get<std::string>(), std::move(state)};
+    return {run.at("identity"), run.value("allowed", Json::object()), run.at("execution").get<std::string>(),
+            std::move(state)};
 } catch (const Json::exception& error) {
     fail("{}: the checkpoint is damaged ({}); start anew", path.string(), error.what());
 }
@@ -80,6 +82,9 @@ std::optional<RunState> CheckpointFile::load(Index epochs) const {
         return std::nullopt;
     }
     Stored stored = read_checkpoint(path_);
+    for (const auto& [key, value] : stored.allowed.items())
+        if (stored.identity.is_object() && identity_->contains(key) && identity_->at(key) == value)
+            stored.identity[key] = value;
     const Index epochs_done = std::ssize(stored.state.history.epochs);
     const std::string difference =
         epochs_done > epochs ? "training.epochs" : first_difference(stored.identity, *identity_);
@@ -104,7 +109,7 @@ void CheckpointFile::clear() const {
     if (holds_ended_run(path_)) {
         fs::remove(path_, error);
     } else {
-        const std::string aside = path_.string() + ".previous";
+        const std::string aside = unused_path(path_.string() + ".previous").string();
         fs::rename(path_, aside, error);
         if (!error)
             tell_(fmt::format("An unfinished run is now in {}; to go on with it, rename it back and add --resume",
@@ -124,6 +129,21 @@ void CheckpointFile::save(const RunState& state) const {
         for (size_t i = 0; i < (state.*list).size(); ++i)
             file.tensors.push_back({prefix + std::to_string(i), (state.*list)[i]});
     write_safetensors(path_, file);
+}
+
+void CheckpointFile::allow(const std::string& key, const Json& value) const {
+    Safetensors file = read_safetensors(path_);
+    Json run = parse_JSON(file.metadata[run_key]);
+    run["allowed"][key] = value;
+    file.metadata[run_key] = print_JSON(run);
+    write_safetensors(path_, file);
+}
+
+Path unused_path(const std::string& start, const std::string& end) {
+    Path path = start + end;
+    std::error_code unknown;
+    for (int number = 2; fs::exists(path, unknown); ++number) path = fmt::format("{}{}{}", start, number, end);
+    return path;
 }
 
 std::uint32_t checksum(const NamedTensors& tensors) {

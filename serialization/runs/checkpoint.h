@@ -21,10 +21,14 @@ public:
     /// Nothing if there is no file, or if it holds another run that ended. Throws if it holds another that did not.
     [[nodiscard]] std::optional<RunState> load(Index epochs) const;
 
-    /// Makes way for a new run. An unfinished one is kept under the name with ".previous" added.
+    /// Makes way for a new run. An unfinished one is kept under the name with ".previous" added, or ".previous2"
+    /// and so on.
     void clear() const;
 
     void save(const RunState& state) const;
+
+    /// Until the next save, a run may also resume if its identity has this other value for `key`.
+    void allow(const std::string& key, const Json& value) const;
 
 private:
     Path path_;
@@ -32,6 +36,9 @@ private:
     std::string execution_;  // What decides the rounding.
     Tell tell_;
 };
+
+/// `start` and `end`, with the lowest number from 2 between them if a file has that name.
+Path unused_path(const std::string& start, const std::string& end = {});
 
 /// A checksum of the tensors, but only of some samples of pictures and of what is streamed.
 std::uint32_t checksum(const Dataset& data);

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/serialization/runs/fine_tuning.h>
+#include <lamina/serialization/table/cell.h>
 
 #include <nlohmann/json.hpp>
 
@@ -27,6 +28,10 @@ bool has_room_for(const Json& description, size_t classes) {
         for (const Json& layer : *layers)
             if (const char* key = width_key(layer)) width = &layer[key];
     return !width || *width == classes || (*width == 1 && classes == 2);
+}
+
+bool is_same_target(const TableEncoding::Target& a, const TableEncoding::Target& b) {
+    return loose_name(a.name) == loose_name(b.name) && a.classes == b.classes;
 }
 
 }  // namespace
@@ -80,7 +85,8 @@ void start_from(const Path& weights, Blueprint& blueprint, bool new_head) {
         blueprint.preprocessing->table->targets.clear();
 }
 
-bool transfer_weights(const Blueprint::Weights& weights, Model& model, bool new_head) {
+bool transfer_weights(const Blueprint::Weights& weights, const std::optional<Preprocessing>& trained_with, Model& model,
+                      bool new_head) {
     const Names head = head_layers(model.network.graph());
     const NamedTensors own = model.network.get_weights();
     const auto is_in_head = [&](const NamedTensor& weight) { return holds(head, layer_of(weight)); };
@@ -94,6 +100,13 @@ bool transfer_weights(const Blueprint::Weights& weights, Model& model, bool new_
         std::ranges::all_of(own, [&](const auto& weight) { return !is_in_head(weight) || is_given(weight); });
     const bool has_body = !std::ranges::all_of(own, is_in_head);
     new_head = new_head || has_other_classes || (!head_fits && has_body);
+    if (trained_with && trained_with->table && model.preprocessing && model.preprocessing->table) {
+        const std::vector<TableEncoding::Target>& learnt = trained_with->table->targets;
+        std::vector<TableEncoding::Target>& targets = model.preprocessing->table->targets;
+        new_head = new_head || !std::ranges::equal(learnt, targets, is_same_target);
+        for (size_t target = 0; !new_head && target < targets.size(); ++target)
+            targets[target].scaling = learnt[target].scaling;
+    }
 
     NamedTensors tensors = weights.tensors;
     if (new_head) {

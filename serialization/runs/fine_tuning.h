@@ -16,8 +16,10 @@ void open_head(Blueprint& blueprint);
 /// description gets that of the file, with its head open.
 void start_from(const Path& weights, Blueprint& blueprint, bool new_head = false);
 
-/// Gives a model the weights. Its head keeps its own if they are missing, have another shape or stand for other
-/// classes, or with `new_head`. Returns whether it did.
-bool transfer_weights(const Blueprint::Weights& weights, Model& model, bool new_head = false);
+/// Gives a model the weights, which were `trained_with` that preprocessing. Its head keeps its own if they are missing,
+/// have another shape or stand for other classes or columns, or with `new_head`. Returns whether it did. A head that
+/// is carried over brings the scaling of its targets, so call this before making the dataset.
+bool transfer_weights(const Blueprint::Weights& weights, const std::optional<Preprocessing>& trained_with, Model& model,
+                      bool new_head = false);
 
 }  // namespace lamina

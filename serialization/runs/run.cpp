@@ -36,6 +36,13 @@ Names frozen_layers(const Graph& graph, bool but_head) {
     return frozen;
 }
 
+constexpr const char* initial_weights = "initial weights";
+
+Json starting_from(NamedTensors weights, bool has_new_head) {
+    std::ranges::sort(weights, {}, &NamedTensor::name);
+    return fmt::format("{}{}", checksum(weights), has_new_head ? " and a new head" : "");
+}
+
 /// Trains one model: the only one, or that of a fold.
 class Job {
 public:
@@ -47,9 +54,10 @@ public:
           fold_(fold),
           split_(std::move(split)),
           weights_(std::exchange(blueprint.weights, {})),
+          trained_with_(blueprint.preprocessing),
           run_{.model = fit_model(std::move(blueprint), source, split_.training, options.execution)} {
         if (!weights_ && options.head_only) fail("training the head alone needs weights for the other layers");
-        if (weights_) has_new_head_ = transfer_weights(*weights_, run_.model, options.new_head);
+        if (weights_) has_new_head_ = transfer_weights(*weights_, trained_with_, run_.model, options.new_head);
     }
 
     [[nodiscard]] const Model& model() const { return run_.model; }
@@ -71,6 +79,7 @@ public:
         if (options_.head_only) network = network.with_frozen(frozen_layers(network.graph(), true));
         fit(data);
         if (options_.head_only) network = network.with_frozen(frozen);
+        if (options_.replaces_weights) note_result();
         run_.model.has_weights = true;
         log("end", outcome_to_JSON(run_.history));
         return std::move(run_);
@@ -108,9 +117,16 @@ private:
         if (run_.validation_source) identity["validation data"] = checksum(run_.data);
         if (const auto& fitted = model().preprocessing)
             identity["preprocessing"] = fitted->to_JSON(model().network.graph());
-        if (weights_ && !options_.replaces_weights)
-            identity["initial weights"] = {checksum(weights_->tensors), has_new_head_};
+        identity[initial_weights] = weights_ ? starting_from(weights_->tensors, has_new_head_) : Json();
         return identity;
+    }
+
+    /// Once the result has replaced the initial weights, the same command starts from it, and is still this run.
+    void note_result() const try {
+        if (!checkpoint_ || !run_.is_checkpointed || run_.history.end == History::End::Stopped) return;
+        checkpoint_->allow(initial_weights, starting_from(model().network.get_weights(), options_.new_head));
+    } catch (const Error& error) {
+        if (options_.warn) options_.warn(fmt::format("{}; --resume would train the result again", error.what()));
     }
 
     void announce() const {
@@ -170,6 +186,7 @@ private:
     Index fold_;
     Split split_;
     std::optional<Blueprint::Weights> weights_;
+    std::optional<Preprocessing> trained_with_;
     Run run_;
     std::optional<CheckpointFile> checkpoint_;
     bool has_new_head_ = false;
@@ -219,6 +236,11 @@ CrossValidation cross_validate(const Blueprint& blueprint, const DataSource& dat
     const TrainingOptions& training = training_of(completed);
     const Splitter splitter = splitter_for(data, training);
     const double share = options.validation.empty() ? training.validation_split : 0;
+
+    if (blueprint.weights && options.warn)
+        options.warn(
+            fmt::format("each fold starts from {}; if that was trained on these samples, the scores flatter it",
+                        blueprint.weights->file));
 
     CrossValidation result;
     do {

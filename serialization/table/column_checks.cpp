@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
-#include <optional>
 #include <set>
-#include <utility>
+#include <unordered_map>
 
 namespace lamina {
 namespace {
@@ -17,55 +15,45 @@ namespace {
 /// Fewer rows say too little about a column.
 constexpr Index few_rows = 20;
 
-/// The year, and then the other two numbers as they are written.
-using Date = std::array<int, 3>;
+bool is_whole(float cell) { return cell == std::trunc(cell); }
+bool is_exact(float cell) { return std::abs(cell) < Table::exact_limit; }
 
-std::optional<Date> date_in(std::string_view text) {
-    Date date{};
-    for (size_t part = 0; part < date.size(); ++part) {
-        if (part > 0 && text.find_first_of("-/.") != 0) return std::nullopt;
-        const auto [end, error] = std::from_chars(text.data() + (part > 0 ? 1 : 0), text.end(), date.at(part));
-        if (error != std::errc{} || date.at(part) < 1) return std::nullopt;
-        text = {end, text.end()};
+bool is_labelled_total(const Table& table, Index row) {
+    for (size_t column = 0; column < table.columns.size(); ++column) {
+        const Table::Column& labels = table.columns[column];
+        const float cell = table.row(row)[column];
+        if (!labels.is_text || std::isnan(cell)) continue;
+        const std::string label = loose_name(labels.categories[labels.category_of(cell)]);
+        if (label.starts_with("total") || label.ends_with("total") || label == "sum") return true;
     }
-    if (date[2] > 31) std::ranges::rotate(date, date.begin() + 2);
-    return date[0] > 999 && date[1] <= 31 && date[2] <= 31 ? std::optional(date) : std::nullopt;
+    return false;
 }
 
-/// The first row that is of an earlier day than the one before it, or one past the last. Clocks may go back in a day.
-Index first_step_back(const Table& table, size_t column, bool has_day_first) {
-    const Table::Column& dates = table.columns[column];
-    Date last{};
-    for (Index row = 0; row < table.rows(); ++row) {
-        const size_t category = dates.category_of(table.row(row)[column]);
-        if (category == dates.categories.size()) continue;
-        Date date = date_in(dates.categories[category]).value_or(last);
-        if (has_day_first) std::swap(date[1], date[2]);
-        if (date < std::exchange(last, date)) return row;
-    }
-    return table.rows();
-}
-
-bool ends_in_total(const Table& table, size_t column) {
-    constexpr double least_parts = 3;  // So that a series that doubles is none.
+/// A few small numbers add up to the next by chance, and so does a series that doubles. A label rules that out.
+bool holds_total(const Table& table, Index total_row, size_t column, bool is_labelled) {
     const auto value_in = [&](Index row) { return table.columns[column].origin + table.row(row)[column]; };
-    const double total = value_in(table.rows() - 1);
-    if (table.columns[column].is_text || !std::isnormal(total) || table.rows() <= few_rows) return false;
+    const double total = value_in(total_row);
+    if (table.columns[column].is_text || !std::isnormal(total)) return false;
     double sum = 0;
-    for (Index row = 0; row + 1 < table.rows(); ++row) {
+    Index parts = 0;
+    for (Index row = 0; row < total_row; ++row) {
         const double value = value_in(row);
-        if (std::abs(value) * least_parts > std::abs(total)) return false;
-        if (!std::isnan(value)) sum += value;
+        if (!is_labelled && 3 * std::abs(value) > std::abs(total)) return false;
+        if (!std::isnormal(value)) continue;
+        sum += value;
+        ++parts;
     }
-    return std::abs(sum - total) < 1e-4 * std::abs(total);
+    return parts >= (is_labelled ? 2 : 10) && std::abs(sum - total) < 1e-4 * std::abs(total);
 }
 
 bool is_named_like_id(const std::string& name) {
     const std::string lower = loose_spelling(name, '.');
     const std::string last_word = lower.substr(lower.find_last_of(" _-.") + 1);
+    constexpr std::array words{"paid", "bid", "grid", "acid", "fluid", "liquid", "lipid", "solid", "humid", "valid"};
+    const bool ends_in_word = std::ranges::any_of(words, [&](const char* word) { return last_word.ends_with(word); });
     const bool has_suffix = name.ends_with("Id") || (name.ends_with("ID") && name.find_first_of("aeiou") < name.size());
-    return last_word == "id" || has_suffix || lower == "index" || lower == "no" || lower == "#" ||
-           lower == "unnamed: 0";  // As pandas names an index that it has read back.
+    return (last_word.ends_with("id") && !ends_in_word) || has_suffix || lower == "index" || lower == "no" ||
+           lower == "#" || lower == "unnamed: 0";  // As pandas names an index that it has read back.
 }
 
 [[noreturn]] void fail_on_encoding(Index line) {
@@ -86,14 +74,27 @@ bool counts_rows(const Table& table, size_t column) {
     return table.rows() > few_rows;
 }
 
+bool orders_rows(const Table& table, size_t column) {
+    if (table.rows() <= few_rows) return false;
+    const float first = table.row(0)[column];
+    const float last = table.row(table.rows() - 1)[column];
+    for (Index row = 1; row < table.rows(); ++row) {
+        const float before = table.row(row - 1)[column];
+        const float cell = table.row(row)[column];
+        const bool goes_on = cell == before ? !is_exact(cell) : (cell > before) == (last > first);
+        if (!goes_on || !is_whole(cell)) return false;
+    }
+    return is_whole(first) && first != last;
+}
+
 bool identifies_rows(const Table& table, size_t column) {
     if (table.rows() <= few_rows || !is_named_like_id(table.columns[column].name)) return false;
     std::vector<float> numbers;
     for (Index row = 0; row < table.rows(); ++row)
         if (!std::isnan(table.row(row)[column])) numbers.push_back(table.row(row)[column]);
     std::ranges::sort(numbers);
-    const auto is_whole = [](float number) { return number == std::trunc(number); };
-    return std::ranges::all_of(numbers, is_whole) && std::ranges::adjacent_find(numbers) == numbers.end();
+    const auto repeats = [](float a, float b) { return a == b && is_exact(a); };
+    return std::ranges::all_of(numbers, is_whole) && std::ranges::adjacent_find(numbers, repeats) == numbers.end();
 }
 
 bool names_rows(const Table& table, size_t column) {
@@ -108,32 +109,42 @@ bool numbers_classes(const Table& table, size_t column) {
         const float cell = table.row(row)[column];
         if (std::isnan(cell)) continue;
         values.insert(cell);
-        if (cell != std::trunc(cell) || values.size() > most_classes) return false;
+        if (!is_whole(cell) || values.size() > most_classes) return false;
     }
     return table.rows() >= 2 * std::ssize(values);
 }
 
-bool holds_dates(const Table& table, size_t column) {
+std::vector<std::string> usual_spellings(const Table& table, size_t column) {
     const std::vector<std::string>& texts = table.columns[column].categories;
-    return !texts.empty() && std::ranges::all_of(texts, [](const auto& text) { return date_in(text).has_value(); });
+    const char decimal = table.decimal == 0 ? '.' : table.decimal;
+    std::unordered_map<std::string, std::vector<size_t>> groups;
+    for (size_t category = 0; category < texts.size(); ++category) {
+        const std::string& text = texts[category];
+        // A lone letter is a code, whose case may matter.
+        groups[text.size() == 1 ? text : loose_spelling(text, decimal)].push_back(category);
+    }
+    if (groups.size() == texts.size()) return {};
+
+    std::vector<Index> counts(texts.size() + 1);
+    for (Index row = 0; row < table.rows(); ++row) ++counts[table.columns[column].category_of(table.row(row)[column])];
+    std::vector<std::string> spellings(texts.size());
+    for (const auto& [loose, group] : groups) {
+        const size_t commonest = std::ranges::max(group, {}, [&](size_t category) { return counts[category]; });
+        const bool is_number = group.size() > 1 && number_in(texts[commonest], decimal).has_value();
+        for (const size_t category : group) spellings[category] = is_number ? loose : texts[commonest];
+    }
+    return spellings;
 }
 
 void check_for_totals(const Table& table) {
-    for (size_t column = 0; column < table.columns.size(); ++column)
-        if (ends_in_total(table, column))
-            fail("line {}: the last row holds the total of the column {}; remove that row",
-                 table.line(table.rows() - 1), shown(table.columns[column].name));
-}
-
-void check_time_order(const Table& table) {
-    size_t column = 0;
-    while (column < table.columns.size() && !holds_dates(table, column)) ++column;
-    if (column == table.columns.size()) return;
-    const Index row = std::max(first_step_back(table, column, false), first_step_back(table, column, true));
-    if (row == table.rows()) return;
-    const Table::Column& dates = table.columns[column];
-    fail("line {}: {} in the column {} comes after a later day; sort the rows from oldest to newest, or --ignore it",
-         table.line(row), shown(dates.categories[dates.category_of(table.row(row)[column])]), shown(dates.name));
+    constexpr Index last_rows = 6;  // Notes may follow the totals.
+    for (Index row = std::max<Index>(table.rows() - last_rows, 0); row < table.rows(); ++row) {
+        const bool is_labelled = is_labelled_total(table, row);
+        for (size_t column = 0; column < table.columns.size(); ++column)
+            if (holds_total(table, row, column, is_labelled))
+                fail("line {}: the row holds the total of the column {}; remove it, and any notes below it",
+                     table.line(row), shown(table.columns[column].name));
+    }
 }
 
 void check_encoding(const CsvHeader& header) {

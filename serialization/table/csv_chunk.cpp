@@ -170,7 +170,11 @@ ParsedChunk ChunkParser::parse(const CsvChunk& chunk) const {
     const Index most_rows = std::ssize(chunk.text) / std::max<Index>(static_cast<Index>(required_fields_), 1) + 1;
     ParsedChunk parsed{.block = {std::min(chunk.lines, most_rows), request_.columns.size()}, .categories = {}};
     std::vector<Dictionary> dictionaries(dictionaries_);
-    for (CsvCursor cursor(chunk.text, header_.dialect, chunk.first_line); cursor.next_row();) {
+    for (CsvCursor cursor(chunk.text, header_.dialect, chunk.first_line);;) {
+        const Index line = cursor.line();
+        const bool has_row = cursor.next_row();
+        if (cursor.line() > line && parsed.first_empty_line == 0) parsed.first_empty_line = line;
+        if (!has_row) break;
         const CsvCursor start = cursor;
         try {
             parse_row(cursor, parsed.block.add_row(cursor.row_line()), dictionaries);
@@ -189,7 +193,10 @@ void append_chunks(Table& table, std::vector<ParsedChunk> chunks) {
     for (size_t column = 0, dictionary = 0; column < table.columns.size(); ++column)
         if (table.columns[column].is_text && !table.columns[column].is_unread)
             merge_categories(table.columns[column], column, dictionary++, chunks);
-    for (ParsedChunk& chunk : chunks) table.append(std::move(chunk.block));
+    for (ParsedChunk& chunk : chunks) {
+        table.append(std::move(chunk.block));
+        if (table.first_empty_line == 0) table.first_empty_line = chunk.first_empty_line;
+    }
 }
 
 }  // namespace lamina

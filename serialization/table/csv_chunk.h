@@ -14,6 +14,7 @@ struct CsvChunk {
 struct ParsedChunk {
     Table::Block block;
     std::vector<std::vector<std::string>> categories;  ///< For each column of text, numbered within the chunk.
+    Index first_empty_line = 0;
 };
 
 /// Turns text into cells. Threads may share one.

@@ -9,6 +9,7 @@
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <set>
 
 namespace lamina {
 namespace {
@@ -136,12 +137,28 @@ size_t CsvFile::field_of(const std::string& name) const {
     fail("line {}: {}", header_.line, unknown_name_message("column", name, header_.names));
 }
 
+std::string_view CsvFile::first_rows() const {
+    return std::string_view(start_).substr(0, is_all_read_ ? start_.size() : whole_rows_in(start_, header_.dialect));
+}
+
+std::vector<size_t> CsvFile::unnamed_fields() const {
+    constexpr int rows_searched = 100;
+    if (!fields_.contains("")) return {};
+    std::set<size_t> found;
+    CsvCursor cursor(first_rows(), header_.dialect, header_.next_line);
+    for (int row = 0; row < rows_searched && cursor.next_row(); ++row) {
+        const std::vector<std::string> cells = cursor.fields();
+        for (size_t field = 0; field < std::min(cells.size(), header_.names.size()); ++field)
+            if (header_.names[field].empty() && !cells[field].empty()) found.insert(field);
+    }
+    return {found.begin(), found.end()};
+}
+
 Table CsvFile::read(const CsvRequest& request, Index chunk_bytes) && {
     std::vector<size_t> fields;
     fields.reserve(request.columns.size());
     for (const CsvRequest::Column& column : request.columns) fields.push_back(field_of(column.name));
-    const size_t surveyed = is_all_read_ ? start_.size() : whole_rows_in(start_, header_.dialect);
-    Table table = survey_columns(std::string_view(start_).substr(0, surveyed), header_, request, fields);
+    Table table = survey_columns(first_rows(), header_, request, fields);
 
     const Index size = std::ssize(start_);
     const bool is_one_chunk = is_all_read_ && size < chunk_bytes;

@@ -20,10 +20,15 @@ public:
     /// The position of a column in each row. Throws unless just one has that name.
     [[nodiscard]] size_t field_of(const std::string& name) const;
 
+    /// The positions of the columns that have no name, but something in their first rows.
+    [[nodiscard]] std::vector<size_t> unnamed_fields() const;
+
     /// Threads take turns to read a chunk of rows, and parse them side by side.
     Table read(const CsvRequest& request, Index chunk_bytes = default_chunk_bytes) &&;
 
 private:
+    [[nodiscard]] std::string_view first_rows() const;
+
     ByteReader bytes_;
     std::string start_;  ///< What is read of the rows.
     bool is_all_read_;

@@ -54,7 +54,8 @@ struct Tally {
 
     /// Not 0 only if the numbers are large and close together. Whole, so that whole numbers stay exact.
     [[nodiscard]] double origin() const {
-        const bool are_close = lowest <= highest && highest - lowest < std::abs(lowest) / 100;
+        const double reach = std::max(std::abs(lowest) / 100, lowest > Table::exact_limit ? Table::exact_limit : 0.0);
+        const bool are_close = lowest <= highest && highest - lowest < reach;
         return are_close && std::abs(lowest) > 1000 && !ambiguity ? std::round(lowest) : 0;
     }
 };
@@ -79,11 +80,13 @@ char decimal_of(const std::vector<Tally>& tallies, const CsvRequest& request, Cs
         has_evidence = has_evidence || tally.need_point + tally.need_comma > 0;
     }
     if (has_evidence) return lead_of_point >= 0 ? '.' : ',';
-    if (request.usual_decimal != 0) return request.usual_decimal;
 
-    // Points between thousands come with semicolons between fields.
+    // Decimal commas, and points between thousands, come with semicolons between fields.
+    const char usual = request.usual_decimal;
+    if ((usual == ',' && dialect.separator == ';') || (usual == '.' && dialect.separator == ',')) return usual;
+    const bool may_group_by_points = dialect.separator == ';' || usual == ',';
     for (const Tally& tally : tallies)
-        if (tally.ambiguity && (dialect.separator == ';' || tally.ambiguity->cell.find(',') != std::string::npos))
+        if (tally.ambiguity && (may_group_by_points || tally.ambiguity->cell.find(',') != std::string::npos))
             fail("line {}: {} may have a decimal mark or one between thousands; add --decimal point or --decimal comma",
                  tally.ambiguity->line, shown(tally.ambiguity->cell));
     return 0;

@@ -19,7 +19,7 @@ struct CsvRequest {
 
     std::vector<Column> columns{};
     char decimal = 0;        ///< '.' or ','; by default, what the numbers show.
-    char usual_decimal = 0;  ///< For numbers that show neither, such as 1,234.
+    char usual_decimal = 0;  ///< For numbers that show neither, such as 1,234, if it goes with the separator.
 };
 
 /// A table with the requested columns and no rows yet. The first `rows` of the file decide the decimal mark, and

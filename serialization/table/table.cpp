@@ -71,6 +71,20 @@ void Table::treat_as_text(size_t column) {
     }
 }
 
+void Table::respell(size_t column, const std::vector<std::string>& texts) {
+    std::vector<std::string>& categories = columns.at(column).categories;
+    categories.clear();
+    std::unordered_map<std::string_view, float> codes;
+    std::vector<float> new_codes;
+    for (const std::string& text : texts) {
+        const auto [entry, is_new] = codes.try_emplace(text, static_cast<float>(codes.size()));
+        if (is_new) categories.push_back(text);
+        new_codes.push_back(entry->second);
+    }
+    for (Index row = 0; row < rows(); ++row)
+        if (float& cell = cells_of(row)[column]; !std::isnan(cell)) cell = new_codes.at(static_cast<size_t>(cell));
+}
+
 void Table::release_before(Index row) {
     for (; released_ < block_of(row); ++released_) blocks_[released_].release();
 }

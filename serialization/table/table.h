@@ -16,6 +16,9 @@ public:
     /// As many as a float can number.
     static constexpr size_t max_categories = size_t{1} << 24U;
 
+    /// Beyond this, neighbouring whole numbers may be the same cell.
+    static constexpr double exact_limit = max_categories;
+
     struct Column {
         std::string name;
         bool is_text = false;
@@ -57,7 +60,8 @@ public:
     };
 
     std::vector<Column> columns;
-    char decimal = 0;  ///< The file's mark; 0 if nothing showed it, and then a point is read.
+    char decimal = 0;            ///< The file's mark; 0 if nothing showed it, and then a point is read.
+    Index first_empty_line = 0;  ///< Below the header, if any. Such a line makes no row.
 
     /// Before any rows.
     void add_column(Column column);
@@ -72,6 +76,9 @@ public:
 
     /// Makes a category of each number in a column.
     void treat_as_text(size_t column);
+
+    /// Gives each category of a column the text at its position in `texts`. Those that get the same become one.
+    void respell(size_t column, const std::vector<std::string>& texts);
 
     /// May free the cells of the rows before `row`. Their lines stay known.
     void release_before(Index row);

@@ -43,6 +43,7 @@ void list_fields(Fields& fields, TableEncoding& encoding) {
     fields.optional("window", encoding.window, TableOptions::row_counts);
     fields.optional("horizon", encoding.horizon, {.low = 1, .high = TableOptions::row_counts.high});
     fields.optional("decimal", encoding.decimal);
+    fields.optional("dates", encoding.dates);
 }
 
 template <class Column>

@@ -44,6 +44,7 @@ struct TableEncoding {
     Index window = 0;
     Index horizon = 1;
     std::string decimal{};  ///< The training file's mark, if it showed one.
+    std::string dates{};    ///< The column by which a series' order is checked, if it has one.
 
     [[nodiscard]] Index row_width() const;
 

@@ -3,6 +3,7 @@
 #include <lamina/serialization/table/cell.h>
 #include <lamina/serialization/table/column_checks.h>
 #include <lamina/serialization/table/table_roles.h>
+#include <lamina/serialization/table/time_order.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +25,16 @@ Names names_of(const std::vector<Column>& columns) {
     return names;
 }
 
+void require_column(const CsvHeader& header, const std::string& name) {
+    constexpr size_t most_shown = 8;
+    if (holds(header.names, name)) return;
+    Names present;
+    for (const std::string& other : header.names)
+        if (present.size() < most_shown) present.push_back(shown(other));
+    fail("line {}: the model needs the column {}, which the file lacks; its header {} {}", header.line, shown(name),
+         header.names.size() > most_shown ? "starts with" : "has", join(present));
+}
+
 class RoleReader {
 public:
     RoleReader(const Blueprint& blueprint, const DataOptions& options)
@@ -36,6 +47,7 @@ public:
         else
             encoding_ = {.window = options_.window, .horizon = std::max<Index>(options_.horizon, 1)};
         if (options_.horizon > 0 && encoding_.window == 0) fail("a horizon needs a window of rows; add --window N");
+        if (keeps_inputs_) refuse_other_inputs(options.table);
         if (!options.labels.empty()) fail("a table holds its own targets; name their column with --target");
     }
 
@@ -43,15 +55,17 @@ public:
         Names expected = names_of(encoding_.inputs);
         for (const Names& named : {options_.target, options_.ignore, options_.categorical})
             expected.insert(expected.end(), named.begin(), named.end());
+        if (!encoding_.dates.empty()) expected.push_back(encoding_.dates);
         CsvFile file(std::move(bytes), expected);
         check_encoding(file.header());
         const CsvRequest request = request_for(file);
         Table table = std::move(file).read(request);
         if (table.rows() == 0) fail("there are no rows below the header");
         check_for_totals(table);
+        if (wanted_ == Targets::Ignored && encoding_.window == 0) warn_of_empty_rows(table);
 
         if (!keeps_targets_) choose_targets(table);
-        if (encoding_.window > 0) check_time_order(table);
+        if (encoding_.window > 0) check_dates(table);
         if (!keeps_inputs_) choose_inputs(table);
         for (const Names& used : {names_of(encoding_.inputs), has_targets_ ? options_.target : Names()})
             for (const std::string& name : used) check_encoding(table, table.position_of(name));
@@ -59,6 +73,10 @@ public:
     }
 
 private:
+    void warn(const std::string& finding) const {
+        if (warn_) warn_(finding);
+    }
+
     /// A new target, or a new head, leaves the inputs as they were.
     void adopt(const TableEncoding& stored) {
         encoding_ = stored;
@@ -72,20 +90,43 @@ private:
         if (options_.horizon > 0) encoding_.horizon = options_.horizon;
     }
 
-    /// The description's losses decide, and then the options.
-    [[nodiscard]] Task task_of_target(size_t target) const {
-        const size_t losses = blueprint_.training ? blueprint_.training->loss.size() : 0;
-        if (losses > 1 && losses != options_.target.size())
-            fail("the model has {} losses; name a target for each, in their order", losses);
-        if (blueprint_.training && losses > 0) return task_of(blueprint_.training->loss[losses > 1 ? target : 0]);
+    /// A trained model's inputs are settled. Its own description may name columns that it has left out.
+    void refuse_other_inputs(const TableOptions& given) const {
+        for (const TableEncoding::Input& input : encoding_.inputs) {
+            if (holds(options_.ignore, input.name))
+                fail("the model needs the column {}; to ignore it, train a new one", shown(input.name));
+            if (holds(options_.categorical, input.name) && !input.is_text())
+                fail("the model reads the column {} as numbers; to make it categorical, train a new one",
+                     shown(input.name));
+        }
+        for (const std::string& name : given.categorical)
+            if (!holds(names_of(encoding_.inputs), name) && !holds(options_.target, name))
+                fail("the model has no input {}; to add it as categorical, train a new one", shown(name));
+    }
+
+    [[nodiscard]] Task asked_task(size_t target) const {
         if (options_.task == TableOptions::Task::Classification || holds(options_.categorical, options_.target[target]))
             return Task::Classes;
         return options_.task == TableOptions::Task::Regression ? Task::Values : Task::Unknown;
     }
 
+    /// The description's losses decide, and the options must agree with them.
+    [[nodiscard]] Task task_of_target(size_t target) const {
+        const size_t losses = blueprint_.training ? blueprint_.training->loss.size() : 0;
+        if (losses > 1 && losses != options_.target.size())
+            fail("the model has {} losses; name a target for each, in their order", losses);
+        const Task asked = asked_task(target);
+        if (!blueprint_.training || losses == 0) return asked;
+        const Task task = task_of(blueprint_.training->loss[losses > 1 ? target : 0]);
+        if (asked != Task::Unknown && (asked == Task::Values) != (task == Task::Values))
+            fail("the model's loss takes {} as {}, against --task or --categorical; leave that out, or change the loss",
+                 shown(options_.target[target]), task == Task::Values ? "a value" : "classes");
+        return task;
+    }
+
     [[nodiscard]] Kind kind_of_target(size_t target) const {
-        if (keeps_targets_) return encoding_.targets[target].classes.empty() ? Kind::Numbers : Kind::Text;
         const Task task = task_of_target(target);
+        if (keeps_targets_) return encoding_.targets[target].classes.empty() ? Kind::Numbers : Kind::Text;
         if (task == Task::Unknown) return Kind::Inferred;
         return task == Task::Values ? Kind::Numbers : Kind::Text;
     }
@@ -102,9 +143,9 @@ private:
                            .usual_decimal = encoding_.decimal[0]};
         if (has_targets_) request_targets(request, file);
         if (keeps_inputs_)
-            request_known_inputs(request);
+            request_known_inputs(request, file.header());
         else
-            request_other_columns(request, header);
+            request_other_columns(request, file);
         return request;
     }
 
@@ -114,23 +155,33 @@ private:
             if (name.empty() || std::ranges::count(options_.target, name) > 1)
                 fail("name each target once, not {}", shown(name));
             if (holds(options_.ignore, name)) fail("{} is both a target and ignored; choose one", shown(name));
+            if (keeps_targets_) require_column(file.header(), name);
             std::ignore = file.field_of(name);
             request.columns.push_back({name, kind_of_target(target)});
         }
     }
 
-    void request_known_inputs(CsvRequest& request) const {
+    void request_known_inputs(CsvRequest& request, const CsvHeader& header) const {
         std::unordered_set<std::string> requested;
         for (const CsvRequest::Column& target : request.columns) requested.insert(target.name);
         for (const TableEncoding::Input& input : encoding_.inputs) {
             if (encoding_.window == 0 && holds(options_.target, input.name))
                 fail("{} is one of the model's inputs, so it cannot be its target", shown(input.name));
+            require_column(header, input.name);
             if (requested.insert(input.name).second)
                 request.columns.push_back({input.name, input.is_text() ? Kind::Text : Kind::Numbers});
         }
+        const std::string& dates = encoding_.dates;
+        if (!dates.empty() && holds(header.names, dates) && !holds(options_.ignore, dates) &&
+            !requested.contains(dates))
+            request.columns.push_back({dates, Kind::Text});
     }
 
-    void request_other_columns(CsvRequest& request, const Names& header) const {
+    void request_other_columns(CsvRequest& request, const CsvFile& file) const {
+        const Names header = file.header().names;
+        for (const size_t field : file.unnamed_fields())
+            warn(fmt::format("line {}: column {} has no name, so it is left out; name it to use it", file.header().line,
+                             field + 1));
         for (const Names& named : {options_.ignore, options_.categorical})
             for (const std::string& name : named)
                 if (!holds(header, name)) fail("{}", unknown_name_message("column", name, header));
@@ -141,6 +192,41 @@ private:
             else  // A series' dates must be read, to check their order.
                 request.columns.push_back({.name = name, .may_stay_unread = encoding_.window == 0});
         }
+    }
+
+    void warn_of_empty_rows(const Table& table) const {
+        if (table.first_empty_line > 0 && table.first_empty_line < table.line(table.rows() - 1))
+            warn(fmt::format("line {}: empty rows get no prediction, so those below are out of line with the file",
+                             table.first_empty_line));
+    }
+
+    /// Text is preferred to numbers, which may be only the years of the dates.
+    void choose_dates(const Table& table) {
+        for (const bool is_text : {true, false})
+            for (size_t column = options_.target.size(); column < table.columns.size(); ++column)
+                if (encoding_.dates.empty() && table.columns[column].is_text == is_text && holds_dates(table, column))
+                    encoding_.dates = table.columns[column].name;
+        if (encoding_.dates.empty())
+            warn("no column of dates is recognised, so the order of the rows is unchecked; the oldest must come first");
+    }
+
+    void check_dates(const Table& table) {
+        if (!keeps_inputs_) choose_dates(table);
+        if (encoding_.dates.empty()) return;
+        if (holds(names_of(table.columns), encoding_.dates))
+            check_time_order(table, table.position_of(encoding_.dates), [&](const std::string& text) { warn(text); });
+        else
+            warn(fmt::format("without the column {}, the order of the rows is unchecked", shown(encoding_.dates)));
+    }
+
+    /// Later data are matched as loosely.
+    void merge_spellings(Table& table, size_t column) const {
+        const std::vector<std::string> usual = usual_spellings(table, column);
+        if (usual.empty()) return;
+        const auto [other, kept] = std::ranges::mismatch(table.columns[column].categories, usual);
+        warn(fmt::format("the column {} spells a category in several ways; {} counts as {}",
+                         shown(table.columns[column].name), shown(*other), shown(*kept)));
+        table.respell(column, usual);
     }
 
     TableEncoding::Target choose_target(Table& table, size_t target) const {
@@ -160,6 +246,7 @@ private:
 
         table.treat_as_text(target);
         const bool is_named = options_.target.size() == 1 && !blueprint_.classes.empty();
+        if (!is_named) merge_spellings(table, target);
         const Names classes = is_named ? Names(blueprint_.classes) : sorted_classes(column);
         if (classes.size() < 2)
             fail("the target {} is {} in every row, which leaves nothing to learn", shown(column.name),
@@ -189,11 +276,13 @@ private:
     }
 
     /// In a time series, the targets' past is an input too.
-    void choose_inputs(const Table& table) {
+    void choose_inputs(Table& table) {
         const size_t targets = options_.target.size();
-        for (size_t column = encoding_.window > 0 ? 0 : targets; column < table.columns.size(); ++column)
-            if (column < targets || is_useful(table, column))
-                encoding_.inputs.push_back({.name = table.columns[column].name});
+        for (size_t column = encoding_.window > 0 ? 0 : targets; column < table.columns.size(); ++column) {
+            if (column >= targets && !is_useful(table, column)) continue;
+            if (column >= targets) merge_spellings(table, column);
+            encoding_.inputs.push_back({.name = table.columns[column].name});
+        }
         if (encoding_.inputs.empty())
             fail("no column is left to predict {} from; for a time series, add --window N",
                  shown(options_.target.front()));
@@ -202,11 +291,11 @@ private:
 
     [[nodiscard]] bool is_useful(const Table& table, size_t column) const {
         const std::string& name = table.columns[column].name;
-        const auto warn = [&](std::string_view finding) {
-            if (warn_) warn_(fmt::format("the column {} {}", shown(name), finding));
+        const auto report = [&](std::string_view finding) {
+            warn(fmt::format("the column {} {}", shown(name), finding));
         };
         if (!table.columns[column].is_unread && is_empty(table, column)) {
-            warn("is empty, so it is left out");
+            report("is empty, so it is left out");
             return false;
         }
         // A forecast is of times that training never saw.
@@ -214,14 +303,15 @@ private:
         if (!table.columns[column].is_text) {
             // In a file that is sorted by its target, such a column would give the answer away.
             if (identifies_rows(table, column)) {
-                warn("numbers the rows, so it is left out; rename it if it is a measurement");
+                report("numbers the rows, so it is left out; rename it if it is a measurement");
                 return false;
             }
-            if (counts_rows(table, column)) warn("counts the rows; unless their order matters, add it to --ignore");
+            if (orders_rows(table, column))
+                report("counts up or down with the rows; unless their order matters, add it to --ignore");
             return true;
         }
         if (!names_rows(table, column) || holds(options_.categorical, name)) return true;
-        warn(
+        report(
             fmt::format("has different text in most rows, such as {}, so it is left out; --text reads it as language, "
                         "and --categorical keeps it",
                         shown(table.columns[column].categories.front())));

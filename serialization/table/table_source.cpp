@@ -127,6 +127,31 @@ private:
         if (is_taken_) fail("{}: take_dataset has freed the table's cells; open it again", name_);
     }
 
+    /// Rows at the end whose targets are all blank are the future, and no history to forecast from.
+    [[nodiscard]] Index rows_of_history() const {
+        std::vector<size_t> series;
+        for (const TableEncoding::Target& target : encoding().targets)
+            if (std::ranges::count(encoding().inputs, target.name, &TableEncoding::Input::name) > 0)
+                series.push_back(table().position_of(target.name));
+        if (series.empty()) return table().rows();
+        const auto blanks_in = [&](Index row) {
+            return std::ranges::count_if(series, [&](size_t column) { return std::isnan(table().row(row)[column]); });
+        };
+        Index rows = table().rows();
+        while (rows > 0 && blanks_in(rows - 1) == std::ssize(series)) --rows;
+        if (!warn_) return rows;
+
+        Index gap = 0;
+        while (gap < rows && blanks_in(gap) == 0) ++gap;
+        if (gap < rows)
+            warn_(fmt::format("line {}: a target is blank, so the forecasts just after it rest on a guess",
+                              table().line(gap)));
+        if (rows < table().rows())
+            warn_(fmt::format("line {}: the targets are blank from here on, so the last forecast starts here",
+                              table().line(rows)));
+        return rows;
+    }
+
     /// Each row with a whole window behind it and, if the table has targets, with all of its own.
     void list_samples() {
         std::vector<size_t> targets;
@@ -135,11 +160,12 @@ private:
         const auto [ahead, steps] = read_.has_targets ? target_rows() : Rows{0, 1};
         const Index last_step = ahead + steps - 1;
         const Index first = last_step - input_rows().first;
-        if (table().rows() <= first) fail("a sample takes {} rows, and there are only {}", first + 1, table().rows());
+        const Index rows = in_time_order() && !read_.has_targets ? rows_of_history() : table().rows();
+        if (rows <= first) fail("a sample takes {} rows, and there are only {}", first + 1, rows);
 
         sample_rows_.reserve(static_cast<size_t>(table().rows()));
         std::optional<Index> first_gap;
-        for (Index row = 0, complete_rows = 0; row < table().rows(); ++row) {
+        for (Index row = 0, complete_rows = 0; row < rows; ++row) {
             const float* const cells = table().row(row);
             const bool has_gap = std::ranges::any_of(targets, [&](size_t column) { return std::isnan(cells[column]); });
             complete_rows = has_gap ? 0 : complete_rows + 1;
@@ -148,7 +174,7 @@ private:
                 sample_rows_.push_back(static_cast<std::int32_t>(row - last_step));
         }
         if (sample_rows_.empty()) fail("no sample has all its targets");
-        if (const Index dropped = table().rows() - first - size(); dropped > 0 && warn_)
+        if (const Index dropped = rows - first - size(); dropped > 0 && warn_)
             warn_(fmt::format("line {}: a target is missing; {} of {} samples are left out for that",
                               first_gap.value_or(0), dropped, dropped + size()));
     }

@@ -107,6 +107,9 @@ TEST_CASE("An option, or the training file, settles an ambiguous decimal mark") 
     CHECK(cells_of(read("a;b\n1,250;5\n", {"a"}, {.decimal = '.'})) == "1250");
     CHECK(cells_of(read("a;b\n1,250;5\n", {"a"}, {.usual_decimal = ','})) == "1.25");
     CHECK(cells_of(read("a;b\n1,250;5\n0.5;5\n", {"a"}, {.usual_decimal = ','})) == "1250 / 0.5");
+    CHECK(cells_of(read("a,b\n\"1,250\",5\n", {"a"}, {.usual_decimal = '.'})) == "1250");
+    CHECK_THROWS_WITH(read("a;b\n1,250;5\n", {"a"}, {.usual_decimal = '.'}), mentions("may have a decimal mark"));
+    CHECK_THROWS_WITH(read("a,b\n1.250,5\n", {"a"}, {.usual_decimal = ','}), mentions("may have a decimal mark"));
 }
 
 TEST_CASE("Only three digits make a group of thousands") {

@@ -87,6 +87,8 @@ TEST_CASE("A folder that is not one of classes is refused") {
     CHECK_THROWS_WITH(error_of({"a.png", "b.png"}), mentions("a subfolder for each class"));
     CHECK_THROWS_WITH(error_of({"all/cat/a.png", "all/dog/a.png"}), mentions("all the pictures are in 'all'"));
     CHECK_THROWS_WITH(error_of({"train/cat/a.png", "test/cat/a.png"}), mentions("look like data sets"));
+    CHECK_THROWS_WITH(error_of({"Training/cat/a.png", "Testing/cat/a.png"}), mentions("look like data sets"));
+    CHECK_THROWS_WITH(error_of({"seg_train/cat/a.png", "seg_test/cat/a.png"}), mentions("look like data sets"));
     CHECK_THROWS_WITH(error_of({"cat/a.png", "caf\xe9/a.png"}), mentions("not UTF-8"));
 }
 

@@ -3,6 +3,7 @@
 #include <lamina/framework/training/inference.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/predictions.h>
+#include <lamina/serialization/table/dates.h>
 #include <lamina/serialization/table/table_source.h>
 
 #include "raw_files.h"
@@ -108,9 +109,10 @@ TEST_CASE("New rows are matched by name, and may hold unseen text and new gaps")
     CHECK(fitted.warnings.empty());
     CHECK(fitted.inputs_of("x,same,sold\n,7,maybe\n") == Values{0, 0, 0.5, 0.5});
     CHECK_THAT(fitted.warnings, mentions("new.csv: line 2: 'maybe' in the column 'sold' was not seen in training"));
-    CHECK_THROWS_WITH(fitted.open("x,same,sld\n1,7,TRUE\n"), mentions("new.csv: line 1: unknown column 'sold'"));
+    CHECK_THROWS_WITH(fitted.open("x,same,sld\n1,7,TRUE\n"),
+                      mentions("new.csv: line 1: the model needs the column 'sold', which the file lacks"));
     CHECK_THROWS_WITH(fitted.open("x,same,sold\nbig,7,TRUE\n"), mentions("line 2: 'big' in the column 'x'"));
-    CHECK_THROWS_WITH(fitted.open("x,same,sold\n1,7,TRUE\n", Targets::Required), mentions("unknown column 'y'"));
+    CHECK_THROWS_WITH(fitted.open("x,same,sold\n1,7,TRUE\n", Targets::Required), mentions("needs the column 'y'"));
 }
 
 TEST_CASE("The target's cells decide the task, unless an option or a loss does") {
@@ -167,7 +169,11 @@ TEST_CASE("A table that cannot be learnt from is refused with the remedy") {
         {"day,y\n1/2/2024,1\n12/31/2023,2\n", {.target = "y", .window = 1}, "line 3: '12/31/2023'"},
         {table_of("x,y", 30, [](int) { return std::string("a,2"); }) + "Total,60\n",
          {.target = "y"},
-         "line 32: the last row holds the total"},
+         "line 32: the row holds the total"},
+        {table_of("x,y", 12, [](int) { return std::string("a,2"); }) + ",24\nSource: a survey,\n",
+         {.target = "y"},
+         "line 14: the row holds the total"},
+        {"x,y\na,2\nb,7\nGrand total,9\n", {.target = "y"}, "line 4: the row holds the total"},
     }));
     CHECK_THROWS_WITH(Fitted(text, options), mentions("t.csv: ") && mentions(message));
 }
@@ -239,6 +245,107 @@ TEST_CASE("A time series becomes windows, each with the rows after it as targets
 TEST_CASE("A series may write its days or its months first, and they are no input") {
     const std::string text = GENERATE("day,y\n31.01.2024,1\n01.02.2024,2\n", "day,y\n1/31/2024,1\n2/1/2024 9:30,2\n");
     CHECK(to_string(Fitted(text, {.target = "y", .window = 1}).data.inputs[0].values.shape) == "[1, 1, 1]");
+}
+
+TEST_CASE("Dates are read in their common forms") {
+    constexpr double last_of_2025 = 1'767'139'200;
+    for (const char* text : {"2025-12-31", "20251231", "2025/12/31 00:00", "2025-Dec-31"})
+        CHECK(time_in(text, DateOrder::YearFirst) == last_of_2025);
+    for (const char* text : {"31.12.2025", "31-Dec-25", "Wed, 31st December 2025", "Dec 31, 2025 12:00 AM"})
+        CHECK(time_in(text, DateOrder::DayFirst) == last_of_2025);
+    CHECK(time_in("12/31/25 1:30 pm", DateOrder::MonthFirst) == last_of_2025 + 13.5 * 3600);
+    CHECK(time_in("2025-12-31T00:01:02.5Z", DateOrder::YearFirst) == last_of_2025 + 62.5);
+    for (const char* text : {"", "May", "2025-02-30", "1.2", "room 2025", "9:30", ":", "2025-Q5", "99999999999"})
+        CHECK(time_in(text, DateOrder::YearFirst) == std::nullopt);
+}
+
+TEST_CASE("A series must run forward, in training and after it, and its dates are no input") {
+    const auto [name, first, second] = GENERATE(table<std::string, std::string, std::string>({
+        {"day", "2025-12-30", "2025-12-31"},
+        {"day", "12/30/25", "12/31/25"},
+        {"day", "30-Nov-2025", "01-Dec-2025"},
+        {"day", "\"Nov 30, 2025\"", "\"Dec 01, 2025\""},
+        {"day", "19991231", "20251231"},
+        {"at", "2025-12-31 09:00", "2025-12-31 11:00"},
+        {"month", "2025-11", "2025-12"},
+        {"month", "202511", "202512"},
+        {"quarter", "2025-Q3", "2025-Q4"},
+        {"year", "2024", "2025"},
+    }));
+    CAPTURE(first);
+    const std::string backward = fmt::format("{},y\n{},1\n{},2\n", name, second, first);
+    Fitted fitted(fmt::format("{},y\n{},1\n{},2\n", name, first, second), {.target = "y", .window = 1});
+    CHECK(to_string(fitted.data.inputs[0].values.shape) == "[1, 1, 1]");
+    CHECK(fitted.warnings.empty());
+    CHECK_THROWS_WITH(Fitted(backward, {.target = "y", .window = 1}), mentions("oldest to newest"));
+
+    TableEncoding& encoding = fitted.model.preprocessing.value().table.value();
+    encoding = TableEncoding::from_JSON(encoding.to_JSON());
+    for (const Targets targets : {Targets::Ignored, Targets::Required})
+        CHECK_THROWS_WITH(fitted.open(backward, targets), mentions("line 3: ") && mentions("oldest to newest"));
+    CHECK(fitted.open("y\n1\n")->size() == 1);
+    CHECK_THAT(fitted.warnings, mentions("unchecked"));
+}
+
+TEST_CASE("A series with uneven steps, or without dates, brings a warning") {
+    const auto warnings = [](const Names& days) {
+        const auto row = [&](int number) { return fmt::format("{},{}.5", days.at(number), number); };
+        return Fitted(table_of("day,y", 4, row), {.target = "y", .window = 1}).warnings;
+    };
+    CHECK_THAT(warnings({"2025-01-01", "2025-01-01", "2025-01-02", "2025-01-02"}),
+               mentions("line 3: '2025-01-01' in the column 'day' repeats"));
+    CHECK_THAT(warnings({"2025-01-01", "2025-01-02", "2025-02-01", "2025-02-02"}),
+               mentions("line 4: '2025-02-01' in the column 'day' follows a gap of 30"));
+    CHECK_THAT(warnings({"one", "two", "three", "four"}), mentions("unchecked"));
+    CHECK(warnings({"2025-01-02", "2025-01-03", "2025-01-06", "2025-01-07"}).empty());
+    CHECK(warnings({"11/01/2024", "12/01/2024", "01/01/2025", "02/01/2025"}).empty());
+}
+
+TEST_CASE("Blank targets at the end of a series are no history") {
+    Fitted fitted("y\n1\n3\n1\n3\n", {.target = "y", .window = 2});
+    const auto rows = fitted.open("y\n1\nNA\n3\nNA\nNA\n");
+    REQUIRE(rows->size() == 2);
+    CHECK(rows->label(1) == "line 4");
+    CHECK_THAT(fitted.warnings, mentions("line 3: a target is blank") && mentions("line 5: the targets are blank"));
+}
+
+TEST_CASE("An empty row among those to predict is named") {
+    Fitted fitted("x,z,y\n1,1,0.5\n3,2,1.5\n", {.target = "y"});
+    CHECK(fitted.open("x,z,note\n1,1,\"a\nb\"\n2,2,\n,,\n\n")->size() == 2);
+    CHECK(fitted.warnings.empty());
+    CHECK(fitted.open("x,z\n1,1\n,\n2,2\n")->size() == 2);
+    CHECK_THAT(fitted.warnings, mentions("line 3: empty rows get no prediction"));
+}
+
+TEST_CASE("Columns that give away the order of the rows, or have no name, are reported") {
+    const std::string text = table_of("id,customerid,ticket,paid,,y", 30, [](int row) {
+        return fmt::format("{},{},{},{},a,{}.5", (row < 15 ? 1'000'000'000 : 2'000'000'000) + row, row * 7 % 30,
+                           900 - row * row, row * 11 % 30, row);
+    });
+    CHECK_THAT(Fitted(text, {.target = "y"}).warnings,
+               mentions("'id' numbers the rows") && mentions("'customerid' numbers the rows") &&
+                   mentions("'ticket' counts up or down") && !mentions("'paid'") && mentions("column 5 has no name"));
+}
+
+TEST_CASE("Spellings of one category are one") {
+    const Fitted fitted("sold,code,y\nyes,a,0\nYES,A,0.0\nyes,a,1.0\nno,a,1\n",
+                        {.target = "y", .task = Task::Classification});
+    CHECK(Names(fitted.model.classes) == Names{"0", "1"});
+    CHECK(fitted.source->sample_classes() == Samples{0, 0, 1, 1});
+    const TableEncoding& encoding = fitted.model.preprocessing.value().table.value();
+    CHECK(encoding.inputs.at(0).categories == Names{"yes", "no"});
+    CHECK(encoding.inputs.at(1).categories == Names{"a", "A"});
+    CHECK_THAT(fitted.warnings, mentions("'YES' counts as 'yes'"));
+}
+
+TEST_CASE("Options that contradict a model are refused") {
+    const Blueprint trained = Blueprint::of(Fitted(houses(), {.target = "price", .ignore = "grade"}).model);
+    const auto open = [&](const TableOptions& options) { return Fitted(houses(), options, {}, trained).data.size(); };
+    CHECK_THROWS_WITH(open({.ignore = "town"}), mentions("needs the column 'town'"));
+    CHECK_THROWS_WITH(open({.categorical = "size"}), mentions("'size' as numbers"));
+    CHECK_THROWS_WITH(open({.categorical = "grade"}), mentions("no input 'grade'"));
+    CHECK_THROWS_WITH(open({.task = Task::Classification}), mentions("loss takes 'price' as a value"));
+    CHECK(open({.ignore = "grade", .categorical = "town", .task = Task::Regression}) == 200);
 }
 
 TEST_CASE("A forecast goes on beyond the last row", "[device]") {

@@ -157,6 +157,22 @@ TEST_CASE("Ctrl-C saves the run and spares an existing model", "[device]") {
     CHECK((project.read("m.safetensors") == project.read("whole.safetensors")));
 }
 
+TEST_CASE("Restarts keep every unfinished run") {
+    const Project project;
+    project.write("m.safetensors", "an earlier model");
+    project.write("m.interrupted.safetensors", "half of a long run");
+    project.write("m.safetensors.checkpoint.previous", "its checkpoint");
+    project.write("m.safetensors.checkpoint", "that of a short run");
+    Process process(project, "train net.json --data x.npy --out m.safetensors --epochs 100000000");
+    process.wait_until([&] { return fs::exists(project / "m.safetensors.checkpoint.previous2"); });
+    process.wait_until([&] { return saved_steps(project) > 0; });
+    REQUIRE(process.end(SIGINT));
+    CHECK(project.read("m.interrupted.safetensors") == "half of a long run");
+    CHECK(project.read("m.safetensors.checkpoint.previous") == "its checkpoint");
+    CHECK(project.read("m.safetensors.checkpoint.previous2") == "that of a short run");
+    project.run("evaluate m.interrupted2.safetensors --data x.npy");
+}
+
 TEST_CASE("A run outlives the reader of its progress") {
     const Project project;
     const std::string train = Project::on_device("train net.json --data x.npy --epochs 2000 --out m.safetensors");
@@ -174,11 +190,13 @@ TEST_CASE("Resuming takes no finished run for another") {
     CHECK_THAT(project.run(train + "2").err, mentions("its data") && mentions("Epoch 1/2"));
 
     // In place, the weights that the run started from are gone.
-    const std::string in_place = replaced(train, "net.json", "m.safetensors") + "2 --seed 1";
-    project.run(in_place);
+    const std::string in_place = replaced(train, "net.json", "m.safetensors") + "2";
+    CHECK_THAT(project.run(in_place).err, mentions("initial weights") && mentions("Epoch 1/2"));
     const std::string trained = project.read("m.safetensors");
     project.run(in_place);
     CHECK((project.read("m.safetensors") == trained));
+    project.run("train net.json --data x.npy --out m.safetensors --epochs 1 --no-checkpoint");
+    CHECK_THAT(project.run(in_place).err, mentions("initial weights") && mentions("Epoch 1/2"));
 
     project.write("m.safetensors.checkpoint", project.read("m.safetensors.checkpoint").substr(0, 100));
     project.check_refused(train + "2", {"m.safetensors.checkpoint", "truncated"});
@@ -222,6 +240,9 @@ TEST_CASE("Cross-validation judges each row once and goes on to train on all", "
     CHECK_THAT(project.read("r.html"), mentions("Cross-validation"));
     CHECK(!fs::exists(project / "m.safetensors.checkpoint.fold1"));
     project.check_refused("train --data t.csv --target kind --folds 121", {"120 samples", "121 folds"});
+    project.check_refused("train --data t.csv --target kind --folds 3 --report r.html", {"--report", "--out"});
+    project.check_refused("train --data t.csv --target kind --folds 3 --log m.safetensors", {"overwrite a model"});
+    CHECK_THAT(project.run("train m.safetensors --data t.csv --folds 2 --epochs 1").err, mentions("flatter"));
 }
 
 TEST_CASE("Fine-tuning keeps the body and renews a head that does not suit the data", "[device]") {
@@ -259,6 +280,22 @@ TEST_CASE("Fine-tuning keeps the body and renews a head that does not suit the d
     project.write("other.json", replaced(wider, R"("filters": 8)", R"("filters": 4)"));
     project.check_refused("train other.json" + tune, {"old.safetensors", "conv2d_0.weight"});
     project.check_refused("train net.json --data x.npy --new-head --out m.safetensors", {"--weights"});
+}
+
+TEST_CASE("A head that stays keeps its target's scaling, and another target gets a new one", "[device]") {
+    const Project project;
+    write_table(project, "t.csv", {"any"});
+    project.write("few.csv", "x,price,cost\n1,1050,7\n2,1100,8\n4,1200,9\n");
+    project.run("train --data t.csv --target price --ignore kind --epochs 3 --out old.safetensors");
+    const std::string tune =
+        "train --weights old.safetensors --data few.csv --validation-split 0 --epochs 1 --learning-rate 0 "
+        "--out m.safetensors";
+    const auto predictions = [&](const char* model) {
+        return project.run(fmt::format("predict {} --data t.csv --out /dev/stdout", model)).out;
+    };
+    CHECK_THAT(project.run(tune).err, !mentions("new head"));
+    CHECK(predictions("m.safetensors") == predictions("old.safetensors"));
+    CHECK_THAT(project.run(tune + " --target cost").err, mentions("new head"));
 }
 
 TEST_CASE("Errors are in the target's units", "[device]") {

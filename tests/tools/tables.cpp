@@ -27,7 +27,7 @@ TEST_CASE("A table trains with no description, and its model takes raw rows", "[
 
     project.check_refused("train --data plants.csv --target knd --out n.safetensors", {"line 2", "'kind'"});
     project.check_refused("train --data x.npy --target kind --out n.safetensors", {"only a table has columns"});
-    project.check_refused("evaluate m.safetensors --data new.csv", {"new.csv", "unknown column 'kind'"});
+    project.check_refused("evaluate m.safetensors --data new.csv", {"new.csv", "needs the column 'kind'"});
 }
 
 }  // namespace lamina::test

@@ -18,6 +18,7 @@ void run(const EvaluateCommand& command) {
     if (!command.report.empty()) {
         refuse_to_overwrite(command.report, {command.model.path, command.model.weights, command.data.path,
                                              command.data.labels, find_labels(command.data.path)});
+        refuse_to_overwrite_model(command.report);
         check_writable(command.report);
     }
     const auto source = open_data(command.data.path, Blueprint::of(model), labelled(command.data));

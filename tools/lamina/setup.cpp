@@ -3,6 +3,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/training/criterion.h>
+#include <lamina/serialization/safetensors.h>
 
 #include "format.h"
 
@@ -56,6 +57,11 @@ void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs) {
     for (const Path& input : inputs)
         if (std::error_code absent; std::filesystem::equivalent(out, input, absent))
             fail("{}: writing this would overwrite an input of this command; choose another name", out.string());
+}
+
+void refuse_to_overwrite_model(const Path& out) {
+    if (std::error_code absent; is_regular_file(out, absent) && holds_safetensors(out))
+        fail("{}: writing this would overwrite a model; choose another name", out.string());
 }
 
 void announce(const Network& network) {

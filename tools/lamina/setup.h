@@ -35,6 +35,9 @@ Index planned_batch_size(const Model& model, const ModelArguments& arguments);
 /// Throws if `out` is one of `inputs`, under any name.
 void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs);
 
+/// For a log, a report or a description.
+void refuse_to_overwrite_model(const Path& out);
+
 /// Says on standard error where and how the network computes.
 void announce(const Network& network);
 

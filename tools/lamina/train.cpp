@@ -3,6 +3,7 @@
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/report/report.h>
+#include <lamina/serialization/runs/checkpoint.h>
 
 #include "commands.h"
 #include "format.h"
@@ -90,10 +91,11 @@ private:
             grouped(training_.batch_size), validation > 0 ? ", validating on " + grouped(validation) : ""));
     }
 
-    /// Half a run must not replace a finished model.
+    /// Half a run must not replace a finished model, nor half of a longer run.
     void save_unfinished(const Run& run) const {
         Path path = command_.out;
-        if (!is_stream(path) && exists(path)) path.replace_extension(".interrupted" + path.extension().string());
+        if (!is_stream(path) && exists(path))
+            path = unused_path(Path(path).replace_extension(".interrupted").string(), path.extension().string());
         if (run.is_checkpointed)
             tell(fmt::format("Stopped, and saved {}; the same command with --resume goes on",
                              options_.checkpoint.string()));

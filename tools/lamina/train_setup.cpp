@@ -40,6 +40,7 @@ void check_outputs(const TrainCommand& command) {
         if (output != command.out || !holds_safetensors(command.model.path))
             refuse_to_overwrite(output, {command.model.path});
         if (output != command.out) refuse_to_overwrite(output, {command.model.weights});
+        if (output != command.out && output != checkpoint_of(command)) refuse_to_overwrite_model(output);
         check_writable(output);
         if (!is_stream(output) && !taken.insert(weakly_canonical(absolute(Path(output)))).second)
             fail("{}: two of the files to write have this name; choose another", output);
@@ -49,7 +50,9 @@ void check_outputs(const TrainCommand& command) {
 }  // namespace
 
 void check_command(const TrainCommand& command) {
-    if (command.out.empty() && (!command.report.empty() || (!command.folds && command.description.empty())))
+    if (command.out.empty() && !command.report.empty())
+        fail("--report describes a model trained on all the data; add --out to train and save one");
+    if (command.out.empty() && !command.folds && command.description.empty())
         fail("--out is required: name the file for the trained model");
     if (command.resume && checkpoint_of(command).empty()) fail("--resume needs checkpoints, and so a file for --out");
     if (!(command.checkpoint_seconds.value_or(0) >= 0)) fail("--checkpoint-every: expected seconds, from 0 up");
