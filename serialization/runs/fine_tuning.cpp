@@ -110,10 +110,13 @@ bool transfer_weights(const Blueprint::Weights& weights, const std::optional<Pre
 
     NamedTensors tensors = weights.tensors;
     if (new_head) {
-        // The old head may have had another name.
+        // The old head may have had another name. A parameter's own name may hold a dot, as "out_proj.weight" does.
         Names layers;
         for (const Layer& layer : model.network.layers()) layers.push_back(layer.name());
-        std::erase_if(tensors, [&](const auto& given) { return is_in_head(given) || !holds(layers, layer_of(given)); });
+        const auto has_layer = [&](const NamedTensor& given) {
+            return holds(layers, layer_of(given)) || std::ranges::count(own, given.name, &NamedTensor::name) > 0;
+        };
+        std::erase_if(tensors, [&](const auto& given) { return is_in_head(given) || !has_layer(given); });
         std::ranges::copy_if(own, std::back_inserter(tensors), is_in_head);
     }
     within(weights.file, [&] { model.network.set_weights(tensors); });

@@ -40,6 +40,8 @@ TEST_CASE("generate continues the text that a model has learned", "[device]") {
     CHECK_THAT(project.run("generate gpt.safetensors --prompt az").err,
                mentions("1 token that the model does not know"));
 
+    project.run("train gpt.safetensors --data text.txt --new-head --epochs 1 --out tuned.safetensors");
+
     project.check_refused("generate gpt.safetensors", {"--prompt"});
     project.check_refused("generate gpt.safetensors --prompt a --top-p 2", {"top-p"});
     project.check_refused("generate gpt.safetensors --ids '1 99'", {"99", "from 0 to"});
