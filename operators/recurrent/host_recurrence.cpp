@@ -39,6 +39,13 @@ struct Lanes {
         return values;
     }
 
+    /// Samples lie too far apart for the processor to foresee the next.
+    void prefetch(const T* row, int count) const {
+        for (int i = 0; i < count; ++i) __builtin_prefetch(row + i * units + first);
+    }
+
+    void add(T* row, Index gate, const V& values) const { write(row, gate, read(row, gate) + values); }
+
     void write(T* row, Index gate, const V& values) const {
         if (first + lanes <= units)
             Eigen::Map<V>(row + gate * units + first) = values;
@@ -64,9 +71,11 @@ public:
           slopes_(part_of(*pass.outputs[RecurrentOp::saved_slopes])),
           states_(part_of(*pass.outputs[RecurrentOp::saved_states])),
           state_deltas_{slopes_.data + op_.counts().deltas() * units_ - width_, slopes_.stride},
-          gates_{data_of(pass.outputs[RecurrentOp::working_values]), width_ + 2 * units_},
+          gates_{data_of(pass.outputs[RecurrentOp::working_values]),
+                 pass.outputs[RecurrentOp::working_values]->size() / samples_},
           state_{gates_.data + width_, gates_.stride},
-          carried_{state_.data + units_, gates_.stride} {}
+          carried_{state_.data + units_, gates_.stride},
+          delta_sums_{carried_.data + units_, gates_.stride} {}
 
     void forward(bool is_training) const {
         multiply_in_parallel({input(), transposed(weight(Parameter::InputWeight)), slopes_, rows_, width_, features_});
@@ -136,6 +145,10 @@ private:
         return step == walk.last_step() ? from(output, sample).data : nullptr;
     }
 
+    [[nodiscard]] const T* next_sample(Index sample, const T* saved) const {
+        return sample + 1 < samples_ ? saved + op_.steps() * slopes_.stride : saved;
+    }
+
     template <class Action>
     void with_cell(const Action& action) const {
         switch (op_.settings().cell) {
@@ -190,6 +203,7 @@ private:
                 x[gate] = own.read(saved, gate) + own.read(input_bias, gate);
                 r[gate] = own.read(products, gate) + own.read(state_bias, gate);
             }
+            own.prefetch(next_sample(sample, saved), Cell::slope_count);
             V kept = own.read(carried);
             own.write(state, 0, Cell::advance(x.data(), r.data(), kept, slopes.data()));
             own.write(carried, 0, kept);
@@ -205,6 +219,7 @@ private:
         T* const saved = from(slopes_, sample * walk.steps + step).data;
         T* const state_deltas = from(state_deltas_, sample * walk.steps + step).data;
         T* const carried = from(carried_, sample).data;
+        T* const sums = from(delta_sums_, sample).data;
         const T* const later = from(state_, sample).data;
         const T* const arriving = row_of(output_delta, sample, walk, step);
 
@@ -214,12 +229,16 @@ private:
             std::array<V, Cell::gates> dx;
             std::array<V, Cell::gates> dr;
             for (int i = 0; i < Cell::slope_count; ++i) slopes[i] = own.read(saved, i);
+            own.prefetch(next_sample(sample, saved), Cell::slope_count);
             V kept = own.read(carried);
             Cell::retreat(slopes.data(), own.read(later) + own.read(arriving), kept, dx.data(), dr.data());
             own.write(carried, 0, kept);
             for (int gate = 0; gate < Cell::gates; ++gate) {
                 own.write(saved, gate, dx[gate]);
-                if (!Cell::has_one_delta) own.write(state_deltas, gate, dr[gate]);
+                own.add(sums, gate, dx[gate]);
+                if (Cell::has_one_delta) continue;
+                own.write(state_deltas, gate, dr[gate]);
+                own.add(sums + width_, gate, dr[gate]);
             }
         }
         std::copy_n(state_deltas, width_, from(gates_, sample).data);
@@ -232,26 +251,15 @@ private:
         multiply_in_parallel(
             {transposed(state_deltas_), states_, {gradient(Parameter::StateWeight), units_}, width_, units_, rows_});
         if (!op_.settings().bias) return;
-        sum_rows(slopes_, gradient(Parameter::InputBias));
-        if (op_.counts().has_one_delta)
-            std::copy_n(gradient(Parameter::InputBias), width_, gradient(Parameter::StateBias));
-        else
-            sum_rows(state_deltas_, gradient(Parameter::StateBias));
+        sum_over_samples(0, gradient(Parameter::InputBias));
+        sum_over_samples(state_deltas_.data - slopes_.data, gradient(Parameter::StateBias));
     }
 
-    // By sample first, which keeps the rounding of long sums small.
-    void sum_rows(MatrixBlock<T> deltas, T* total) const {
-        const auto row = [&](MatrixBlock<T> block, Index at) { return ArrayMap<T>(from(block, at).data, width_); };
-        parallel_for(samples_, op_.steps() * width_, [&](Index begin, Index end) {
-            for (Index sample = begin; sample < end; ++sample) {
-                row(gates_, sample).setZero();
-                for (Index step = 0; step < op_.steps(); ++step)
-                    row(gates_, sample) += row(deltas, sample * op_.steps() + step);
-            }
-        });
-        ArrayMap<T> sums(total, width_);
-        sums.setZero();
-        for (Index sample = 0; sample < samples_; ++sample) sums += row(gates_, sample);
+    void sum_over_samples(Index first, T* gradient) const {
+        ArrayMap<T> total(gradient, width_);
+        total.setZero();
+        for (Index sample = 0; sample < samples_; ++sample)
+            total += ArrayMap<T>(from(delta_sums_, sample).data + first, width_);
     }
 
     const HostRecurrence& pass_;
@@ -272,6 +280,7 @@ private:
     MatrixBlock<T> gates_;
     MatrixBlock<T> state_;
     MatrixBlock<T> carried_;
+    MatrixBlock<T> delta_sums_;  ///< Over the steps, for the biases.
 };
 
 }  // namespace

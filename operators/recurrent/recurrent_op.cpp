@@ -61,7 +61,7 @@ std::vector<TensorSpec> RecurrentOp::output_specs() const {
     return {{.shape = settings_.return_sequences ? Shape{steps(), width} : Shape{width}},
             {.name = "slopes", .shape = {steps(), std::max(counts().slopes, counts().deltas()) * width}},
             {.name = "states", .shape = {steps(), width}},
-            {.name = "working", .shape = {counts().gates + 2, units()}}};
+            {.name = "working", .shape = {counts().gates + 2 + counts().deltas(), units()}}};
 }
 
 std::vector<TensorSpec> RecurrentOp::parameter_specs() const {

@@ -25,6 +25,7 @@ public:
         const bool has_targets = table.columns.size() > target;
         if (has_targets) choose_classes(table, request);
         list_samples(table, has_targets, request.options.warn);
+        if (request.blueprint.classes.empty() && request.options.warn) warn_of_lone_class(request.options.warn);
     }
 
     [[nodiscard]] Index size() const override { return std::ssize(passages_); }
@@ -156,6 +157,16 @@ private:
         if (first_gap > 0 && warn)
             warn(fmt::format("{}: line {}: the target is missing; {} of {} samples are left out for that", name(),
                              first_gap, table.rows() - size(), table.rows()));
+    }
+
+    /// Such a class is most often another one, misspelt.
+    void warn_of_lone_class(const RowEncoder::Warn& warn) const {
+        std::vector<Index> counts(classes_.size());
+        for (const std::int32_t number : targets_) ++counts[number];
+        const auto lone = std::ranges::find_if(targets_, [&](std::int32_t number) { return counts[number] == 1; });
+        if (lone != targets_.end())
+            warn(fmt::format("{}: {}: no other row has the class {}; check its spelling", name(),
+                             label(lone - targets_.begin()), shown(classes_[*lone])));
     }
 
     /// One that holds all but the longest few, which would otherwise set the cost of every sample.

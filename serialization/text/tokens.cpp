@@ -36,7 +36,11 @@ public:
         text.append(spelling.data(), end);
     }
 
-    [[nodiscard]] bool is_in_word(wchar_t letter) const { return kinds_.is(std::ctype_base::alnum, letter); }
+    /// Letters, digits, and accents that are written apart from their letters.
+    [[nodiscard]] bool is_in_word(wchar_t letter) const {
+        return kinds_.is(std::ctype_base::alnum, letter) || (letter >= L'\u0300' && letter <= L'\u036F');
+    }
+
     [[nodiscard]] wchar_t lowered(wchar_t letter) const { return kinds_.tolower(letter); }
 
     /// Also those that allow no break.

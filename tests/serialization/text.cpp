@@ -67,6 +67,7 @@ TEST_CASE("Text splits into characters and into words") {
     CHECK(split("añ\r\n€\r😀", TokenUnit::Character) == Tokens{"a", "ñ", "\n", "€", "\n", "😀"});
     CHECK(split("Don’t  STOP,\u00A0Éva-2\t'ok'\r\nДом", TokenUnit::Word) ==
           Tokens{"don't", "stop", ",", "éva", "-", "2", "'", "ok", "'", "\n", "дом"});
+    CHECK(split("e\u0301te\u0301", TokenUnit::Word).size() == 1);
     for (const char* wrong : {"\xE9t\xE9", "a\xC3", "\xED\xA0\x80", "\xC0\x80", "\xF4\x90\x80\x80"})
         CHECK_THROWS_AS(split(wrong, TokenUnit::Character), Error);
 }
@@ -109,6 +110,14 @@ TEST_CASE("A column of text is cut or padded, and keeps its words and classes") 
     CHECK(later.inputs[0].values.to_vector<std::int32_t>() == Ids{0, 1, -1});
     CHECK(later.targets.empty());
     CHECK_THROWS_AS(load_dataset(fitted.folder.write("other.csv", "remark,mood\nbad,flat\n"), fitted.model), Error);
+}
+
+TEST_CASE("A class of one row is pointed out") {
+    std::string warnings;
+    DataOptions options = of_column();
+    options.warn = [&](const std::string& warning) { warnings += warning; };
+    const Fitted fitted("t.csv", "remark,mood\na,up\na,down\na,Up\na,down\na,up\n", options);
+    CHECK(warnings.find("line 4: no other row has the class 'Up'") != std::string::npos);
 }
 
 TEST_CASE("A description's embedding limits the vocabulary") {
