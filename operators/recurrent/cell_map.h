@@ -10,13 +10,13 @@
 namespace lamina {
 
 template <class Math>
-typename Math::Value logistic(const typename Math::Value& x) {
+Math::Value logistic(const typename Math::Value& x) {
     return Math::tanh(x / 2) / 2 + 0.5F;
 }
 
 template <class Math, bool rectifies>
 struct PlainCell {
-    using V = typename Math::Value;
+    using V = Math::Value;
     static constexpr int gates = 1;
     static constexpr int slope_count = 1;
     static constexpr bool has_one_delta = true;  ///< Whether x and r have the same.
@@ -41,7 +41,7 @@ using ReluCell = PlainCell<Math, true>;
 /// Carries its memory.
 template <class Math>
 struct LstmCell {
-    using V = typename Math::Value;
+    using V = Math::Value;
     static constexpr int gates = 4;
     static constexpr int slope_count = 6;
     static constexpr bool has_one_delta = true;
@@ -76,7 +76,7 @@ struct LstmCell {
 /// Carries its state.
 template <class Math>
 struct GruCell {
-    using V = typename Math::Value;
+    using V = Math::Value;
     static constexpr int gates = 3;
     static constexpr int slope_count = 5;
     static constexpr bool has_one_delta = false;

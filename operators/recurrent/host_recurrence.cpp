@@ -26,7 +26,7 @@ struct HostMath {
 /// Some neighbouring units of a row that has `units` values for each gate.
 template <class T>
 struct Lanes {
-    using V = typename HostMath<T>::Value;
+    using V = HostMath<T>::Value;
 
     Index first;
     Index units;
@@ -114,7 +114,7 @@ public:
 
 private:
     using Math = HostMath<T>;
-    using V = typename Math::Value;
+    using V = Math::Value;
 
     static T* data_of(TensorRef tensor) { return tensor ? static_cast<T*>(tensor->data) : nullptr; }
     static MatrixBlock<T> transposed(MatrixBlock<T> block) { return {block.data, block.stride, true}; }

@@ -12,8 +12,8 @@ struct SequencePool {
     /// Takes one step's value, or the pool of several, in any order. NaN beats numbers, and the first of equals wins.
     constexpr void add(const SequencePool& other) {
         if constexpr (is_max) {
-            const bool is_nan = value != value;
-            const bool meets_nan = other.value != other.value;
+            const bool is_nan = value != value;                 // NOLINT(misc-redundant-expression)
+            const bool meets_nan = other.value != other.value;  // NOLINT(misc-redundant-expression)
             const bool ties = other.value == value || (is_nan && meets_nan);
             const bool loses = ties ? other.winner < winner : meets_nan || other.value > value;
             if (other.winner >= 0 && (winner < 0 || loses)) *this = other;

@@ -1,9 +1,9 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/serialization/text/tokens.h>
 
-#include <algorithm>
 #include <array>
 #include <locale>
+#include <memory>
 
 namespace lamina {
 namespace {
@@ -18,7 +18,8 @@ public:
         if (letter >= ascii) {
             std::mbstate_t state{};
             wchar_t* written = nullptr;
-            bytes_.in(state, text.data(), text.data() + std::min(text.size(), longest), end, &letter, &letter + 1,
+            const std::string_view start = text.substr(0, longest);
+            bytes_.in(state, std::to_address(start.begin()), std::to_address(start.end()), end, &letter, &letter + 1,
                       written);
             if (written == &letter || letter > last) fail("the text is not in UTF-8; save it in that encoding");
         }

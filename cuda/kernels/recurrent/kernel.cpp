@@ -151,7 +151,7 @@ private:
         const Launch launch{.grid = {divide_up(samples() * op().units() / lanes, block_size), 1, op().directions()},
                             .arguments = {tensors, struct_of(handovers), LateBytes([turn] { return bytes_of(*turn); })},
                             .starts_early = true};
-        step.run = [turn, products, steps = op().steps(),
+        step.run = [turn, products, steps = narrow(op().steps()),
                     take = launch.once_compiled(recurrent_turn_source(pass, lanes), CudaContext::of(plan))] {
             for (*turn = 0; *turn < steps; ++*turn) {
                 for (const auto& product : std::span(products).first(*turn > 0 ? products.size() : 0)) product();
