@@ -170,7 +170,7 @@ public:
         const bool classifies = task_ == Blueprint::Task::Classes || task_ == Blueprint::Task::YesOrNo;
         if (!classifies || targets().size() != size()) return {};
         const auto is_no_class = [](double value) {
-            return !(value >= 0 && value < max_elements) || value != std::trunc(value);
+            return value < 0 || value >= max_elements || value != std::trunc(value);
         };
         return find_value(targets(), is_no_class) ? std::vector<std::int32_t>() : targets().to_vector<std::int32_t>();
     }
@@ -205,7 +205,7 @@ public:
         data.output_targets = arrays_.output_targets;
         const bool has_targets = arrays_.targets || !arrays_.output_targets.empty();
         check_dataset(data, model, path_, has_targets ? arrays_.targets_file : Path());
-        if (stored_ && warn_) warn_of_unscaled_bytes(data, model.network);
+        if (stored_ && warn_) warn_of_unscaled_bytes(*stored_, data, model.network);
         return data;
     }
 
@@ -232,10 +232,10 @@ private:
         return static_cast<Index>(last_class) + 1;
     }
 
-    void warn_of_unscaled_bytes(const Dataset& data, const Network& network) const {
+    void warn_of_unscaled_bytes(const Preprocessing& stored, const Dataset& data, const Network& network) const {
         for (size_t input = 0; input < data.inputs.size(); ++input) {
             if (network.integers(input)) continue;
-            const double byte_scale = stored_->inputs.at(input).byte_scale;
+            const double byte_scale = stored.inputs.at(input).byte_scale;
             if (data.inputs[input].values.type != DataType::U8 || data.inputs[input].scale == byte_scale) continue;
             warn_(fmt::format(
                 "{}: the uint8 tensor '{}' is used unscaled, but this model expects bytes multiplied by {:.4g}; store "

@@ -110,7 +110,9 @@ private:
         Sweep sweep = Sweep::over(*value);
         layer.forward = giving(chain ? chain->value() : Symbol::element(value), value, sweep);
         Symbol passed = Symbol::element(delta);
-        if (chain) passed = chain->first_input_delta(chain->back_to_first(passed, sweep, plan_, {}).value());
+        if (chain)
+            if (const std::optional<Symbol> at_first = chain->back_to_first(passed, sweep, plan_, {}))
+                passed = chain->first_input_delta(*at_first);
         layer.backward = giving(passed, delta, sweep);
         return layer.forward.is_self_contained() && layer.backward.is_self_contained(value) &&
                read_sums(layer.backward.program);

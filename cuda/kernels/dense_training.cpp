@@ -9,6 +9,7 @@
 #include <lamina/operators/losses/cross_entropy_op.h>
 
 #include <numeric>
+#include <ranges>
 
 namespace lamina::cuda {
 namespace {
@@ -61,8 +62,7 @@ public:
         add(Phase::Gather, {}, "gather");
         for (const DenseNetwork::Layer& layer : network_.layers) add(Phase::Forward, layer.names, layer.operators);
         add(Phase::Loss, {loss_name_}, loss_type_);
-        for (auto layer = network_.layers.rbegin(); layer != network_.layers.rend(); ++layer)
-            add(Phase::Backward, layer->names, "deltas");
+        for (const auto& layer : std::views::reverse(network_.layers)) add(Phase::Backward, layer.names, "deltas");
         add(Phase::Update, {}, "gradients + " + rule_name_);
         return parts;
     }

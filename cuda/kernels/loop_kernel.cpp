@@ -31,7 +31,7 @@ class CudaLoopKernel final : public LoopKernel {
 public:
     using LoopKernel::LoopKernel;
 
-private:
+protected:
     Step step_for(PlanBuilder& plan, const strided::Loop& loop) const override {
         const LoopLaunch launch = prepared(loop);
         const TensorRef scratch = launch.scratch_bytes() > 0 ? plan.scratch(launch.scratch_bytes()) : nullptr;

@@ -76,9 +76,7 @@ void check_integers(const TensorView& samples, const Network& network, size_t in
     if (!range || samples.device != Device::Cpu || !samples.data) return;
     const auto least = static_cast<double>(range->least);
     const auto most = static_cast<double>(range->most);
-    const auto is_wrong = [&](double value) {
-        return !(value >= least && value <= most) || value != std::floor(value);
-    };
+    const auto is_wrong = [&](double value) { return value < least || value > most || value != std::floor(value); };
     if (const auto found = find_value(samples, is_wrong))
         fail("input '{}': sample {} holds {}, but the network takes {} from 0 to {}{}",
              network.graph().inputs()[input].name, found->sample, found->value,

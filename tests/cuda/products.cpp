@@ -35,7 +35,7 @@ TEST_CASE("Every layout of a product fits the GPU, and compiles") {
                     plain_walk(rows, columns, lines), size_of(result->type), {lanes, 1, 1, 2}, multiprocessors);
                 INFO(rows << " by " << columns << " by " << lines);
                 CHECK(ring.stages >= 2);
-                CHECK((shared_bytes + 1024) * tiling.resident <= 228 * 1024);
+                CHECK((shared_bytes + 1024) * tiling.resident <= Index{228} << 10);
                 CHECK(grid.x * tiling.width >= columns);
                 if (!compiled.emplace(tiling.slabs, tiling.width, tiling.splits).second) continue;
 

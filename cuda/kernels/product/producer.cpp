@@ -48,7 +48,7 @@ Step ProductProducer::make_step(Schedule& /*schedule*/, const SweepProgram& epil
 
     constexpr Index most_prefetched = Index{8} << 20;
     const TensorRef weights = operands_.weights.tensor;
-    const bool reads_all = walk.first_tap[walk.phases()] == product_.weight_taps;
+    const bool reads_all = Index{walk.first_tap[walk.phases()]} == product_.weight_taps;
     const Index prefetched = reads_all && weights->bytes() <= most_prefetched ? weights->bytes() : 0;
 
     const Meeting meeting(epilogue, grid, walk.columns);
