@@ -80,6 +80,9 @@ public:
     [[nodiscard]] Dataset dataset(const Model& model) const override {
         const std::vector<std::int32_t> ids = ids_for(model);
         const Index length = model.network.graph().inputs()[0].shape[0];
+        if (const Shape scores = model.network.output_shape(); scores.rank() != 1)
+            fail("{}: the network must score a whole text, but gives {}; pool its steps with a global_pool", name(),
+                 to_string(scores));
         Dataset data(Tensor::uninitialized({size(), length}, DataType::I32));
         auto place = data.inputs[0].values.values<std::int32_t>().begin();
         for (const auto [first, count] : passages_) {
