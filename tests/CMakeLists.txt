@@ -29,7 +29,10 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 # Compiling the tests takes longer than running them.
-target_compile_options(lamina_test_support PUBLIC -O0 $<$<BOOL:${LAMINA_SANITIZE}>:-fno-sanitize=undefined>)
+target_compile_options(lamina_test_support PUBLIC -O0)
+if(LAMINA_SANITIZE)
+    target_compile_options(lamina_test_support PUBLIC -fno-sanitize=undefined)
+endif()
 
 target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")
 add_dependencies(test_tools lamina_program)
