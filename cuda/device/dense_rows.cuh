@@ -95,7 +95,7 @@ struct Ring {
     __forceinline__ void initialize() const {
         unrolled<Net::slots>([&](int slot) {
             filled(slot).expect_arrivals(1);
-            emptied(slot).expect_arrivals(warps);
+            emptied(slot).expect_arrivals(block_size);
         });
         publish_signals();
     }
@@ -407,8 +407,7 @@ private:
                 multiply_add(sums[k % ways][i][group].values, weights[k].values, values[group] + 2 * k, T{});
             });
         });
-        __syncwarp();
-        if (warp_lane() == 0) ring.emptied(at_.slot).arrive();
+        ring.emptied(at_.slot).arrive();
         at_.advance();
     }
 
