@@ -2,6 +2,7 @@
 #include <lamina/cuda/kernels/dense_kernels.h>
 #include <lamina/cuda/kernels/group_norm_kernel.h>
 #include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/kernels/recurrent/kernels.h>
 #include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/cuda/libraries/libraries.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
@@ -29,6 +30,8 @@ void register_backend_and_kernels() {
     register_layer_norm();
     register_embedding();
     register_attention();
+    register_recurrent();
+    register_sequence_pool();
     register_rearrangements();
     register_loops();
     register_dense_inference();
