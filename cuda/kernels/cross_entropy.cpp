@@ -15,6 +15,12 @@ SweepProgram term_delta_of(const CrossEntropyPass& pass) {
     return SweepProgram(sweep);
 }
 
+constexpr Index wide_block = 512;
+
+bool is_wide(const CrossEntropyPass& pass) {
+    return pass.logits->columns() >= 8 * wide_block && (pass.smoothing == 0 || pass.class_weights.empty());
+}
+
 class CrossEntropyKernel final : public Kernel {
 public:
     using Kernel::Kernel;
@@ -77,11 +83,14 @@ LateBytes CrossEntropyPass::argument() const {
 }
 
 KernelSource CrossEntropyPass::source() const {
+    if (is_wide(*this)) return {print(), "wide_cross_entropy<Loss>"};
     return {print(), fmt::format("cross_entropy<Loss, {}>", team_width(logits->columns()))};
 }
 
 void CrossEntropyPass::add_to(PlanBuilder& plan) const {
-    const Launch launch{.grid = {divide_up(logits->rows(), block_size / team_width(logits->columns()))},
+    const Index rows_in_block = is_wide(*this) ? 1 : block_size / team_width(logits->columns());
+    const Launch launch{.grid = {divide_up(logits->rows(), rows_in_block)},
+                        .block = {is_wide(*this) ? wide_block : block_size},
                         .arguments = {argument(), narrow(logits->rows()), narrow(logits->columns())},
                         .starts_early = true};
     Step step{.kernel = "cross_entropy",

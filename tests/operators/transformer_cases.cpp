@@ -51,8 +51,21 @@ std::vector<Case> attention_cases() {
     };
 }
 
+/// The loss sees the input itself.
+std::vector<Case> vocabulary_cases() {
+    const auto unchanged = [](const Shape& shape) { return Graph(shape, {Activation{"identity"}}); };
+    const Numbers weights = Tensor::random({4096}, 1, 0.5, 2).to_vector<double>();
+    return {
+        {"a vocabulary of odd size", unchanged({3, 20011}), 2, CrossEntropy{}},
+        {"a smoothed and padded vocabulary", unchanged({4, 4099}), 2,
+         CrossEntropy{.label_smoothing = 0.1, .ignore_padding = true}},
+        {"a weighted vocabulary", unchanged({4096}), 5, CrossEntropy{.class_weights = weights}},
+    };
+}
+
 const Family tokens("Embeddings, positions and norms", token_cases);
 const Family attention("Attentions", attention_cases);
+const Family vocabularies("Losses over vocabularies", vocabulary_cases);
 
 }  // namespace
 }  // namespace lamina::test

@@ -98,6 +98,17 @@ TEST_CASE("Accumulated sequences of 1 and 9 tokens weigh as one batch of 10", "[
     }
 }
 
+TEST_CASE("Among a vocabulary's logits, only the first of the largest is a hit", "[device]") {
+    constexpr Index classes = 5003;
+    const Tensor logits = Tensor::random({4, classes}, 1);
+    for (Index row = 0; row < 4; ++row)
+        for (const Index column : {Index{1}, Index{4500}, classes - 1})
+            logits.values<float>()[row * classes + column] = 2;
+    const Network network({classes}, {Activation{"identity"}}, execution());
+    const Dataset data(logits, Tensor::from({4}, Ids{4500, 1, 7, classes - 1}));
+    CHECK(evaluate(network, CrossEntropy{}, data, 4).accuracy == 0.25);
+}
+
 TEST_CASE("A query that sees no key attends to zeros, with finite gradients", "[device]") {
     Network network(joining({{2, 4}, {1}}, Attention{.heads = 1}), execution());
     ForwardPropagation forward(network);
