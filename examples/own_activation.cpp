@@ -45,7 +45,7 @@ void demonstrate(Device device) {
     confirm(evaluate(network, CrossEntropy{}, test).accuracy > 0.95, "it trains to over 95% accuracy");
 
     const PlanReport plan = report_inference(network, 500);
-    confirm(std::ranges::count(plan.steps, "bias + mish", &PlanReport::Step::kernel) == 1, "it fuses with the bias");
+    confirm(std::ranges::count(plan.steps, "mish", &PlanReport::Step::kernel) == 0, "it fuses with its neighbours");
 
     Network loaded = Network::from_JSON(Json::parse(network.to_JSON().dump()), {.device = device});
     loaded.set_weights(network.get_weights());

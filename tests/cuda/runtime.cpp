@@ -39,7 +39,8 @@ TEST_CASE("Lamina's kernels are the default and cuDNN's run on request", "[devic
         return names;
     };
     const std::multiset<std::string> own = kernels_of(Kernels::Auto);
-    CHECK(own.count("max pool") == 2);
+    CHECK(own.count("batch_norm + max pool") == 1);
+    CHECK(std::ranges::none_of(own, [](const std::string& name) { return name.starts_with("cuDNN"); }));
     CHECK(own.count("average pool") == 2);
 
     const std::multiset<std::string> library = kernels_of(Kernels::Library);

@@ -32,12 +32,12 @@ Graph residual(Index width) {
     return graph;
 }
 
-// The ReLU's mask is read in the product's epilogue.
+// The ReLU's mask is read in the product's epilogue. Rounding cannot change the sign of a sum of two inputs.
 Graph masked(Index width) {
     Graph graph;
     const std::string x = graph.input("x", {width});
     const std::string y = graph.input("y", {width});
-    graph.add(Add{.activation = "relu"}, {graph.add(BatchNorm{}, {x}), y});
+    graph.add(Add{.activation = "relu"}, {x, y});
     graph.add(Dense{.units = 24});
     return graph;
 }

@@ -40,7 +40,8 @@ def training_step(model: Model, case: Case) -> tuple[Step, int]:
     target = model.random_target(samples).to(case.device)
     order = torch.randperm(samples, device=case.device).view(RESIDENT_BATCHES, case.batch_size)
     position = torch.zeros(1, dtype=torch.long, device=case.device)  # On the device, so that a graph can advance it.
-    optimizer = model.optimizer(fused=True, capturable="graph" in case.mode)
+    counts_steps = case.description()["training"]["optimizer"]["type"] != "sgd"
+    optimizer = model.optimizer(fused=True, **({"capturable": "graph" in case.mode} if counts_steps else {}))
     device, half = case.device, case.precision == "bf16"
 
     def next_batch() -> tuple[Tensor, Tensor]:
