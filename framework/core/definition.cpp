@@ -6,6 +6,14 @@
 namespace lamina {
 
 template <class Product>
+Json Definition<Product>::schema_of(const std::string& type) {
+    Json schema;
+    Fields fields = Fields::describing(schema);
+    Registry<Reader>::instance().at(type, "type")(fields);
+    return schema;
+}
+
+template <class Product>
 Definition<Product> Definition<Product>::read(Fields& fields) {
     std::string type;
     fields.optional("type", type);

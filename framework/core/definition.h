@@ -40,6 +40,9 @@ public:
 
     static std::vector<std::string> registered_types() { return Registry<Reader>::instance().names(); }
 
+    /// The JSON Schema of that type's own keys.
+    static Json schema_of(const std::string& type);
+
     /// Reads "type" and that type's keys. The caller may read keys of its own, and then finishes `fields`.
     static Definition read(Fields& fields);
 

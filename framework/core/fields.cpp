@@ -135,6 +135,38 @@ Json written(const Padding& value) {
     return list;
 }
 
+template <class Number>
+Json number_schema(Range range) {
+    const auto bound = [](double value) { return Json(static_cast<Number>(value)); };
+    Json schema{{"type", std::is_integral_v<Number> ? "integer" : "number"}};
+    if (range.low != Range().low) schema["minimum"] = bound(range.low);
+    if (range.high != Range().high) schema[range.excludes_high ? "exclusiveMaximum" : "maximum"] = bound(range.high);
+    return schema;
+}
+
+Json list_of(const Json& item) { return {{"type", "array"}, {"items", item}}; }
+Json pair_of(const Json& item) { return {{"type", "array"}, {"items", item}, {"minItems", 2}, {"maxItems", 2}}; }
+Json filled_list_of(const Json& item) { return {{"type", "array"}, {"items", item}, {"minItems", 1}}; }
+Json any_of(const std::vector<Json>& choices) { return {{"anyOf", choices}}; }
+Json one_or_more_of(const Json& item) { return any_of({item, filled_list_of(item)}); }
+
+// What `read` accepts for each type.
+Json described(bool /*value*/, Range /*range*/) { return {{"type", "boolean"}}; }
+Json described(double /*value*/, Range range) { return number_schema<double>(range); }
+Json described(Index /*value*/, Range range) { return number_schema<Index>(range); }
+Json described(const std::string& /*value*/, Range /*range*/) { return {{"type", "string"}}; }
+Json described(const Names& /*value*/, Range range) { return one_or_more_of(described(std::string(), range)); }
+Json described(const Numbers& /*value*/, Range range) { return one_or_more_of(number_schema<double>(range)); }
+Json described(const Axes& /*value*/, Range range) { return one_or_more_of(number_schema<Index>(range)); }
+Json described(const Shape& /*value*/, Range range) { return list_of(number_schema<Index>(range)); }
+Json described(const std::vector<Shape>& /*value*/, Range range) { return list_of(described(Shape(), range)); }
+Json described(const std::array<double, 2>& /*value*/, Range range) { return pair_of(number_schema<double>(range)); }
+
+Json described(const Padding& /*value*/, Range /*range*/) {
+    const Json cells = number_schema<Index>(non_negative);
+    return any_of({cells, filled_list_of(any_of({cells, pair_of(cells)})), {{"enum", Json::array({"same", "valid"})}}});
+}
+
 }  // namespace
 
 Fields::Fields(const Json* source, Json* destination, std::string path)
@@ -147,12 +179,20 @@ Fields Fields::reading(const Json& object, std::string path) {
 
 Fields Fields::writing(Json& object, std::string path) { return {nullptr, &object, std::move(path)}; }
 
+Fields Fields::describing(Json& schema) {
+    schema = {{"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}};
+    Fields fields(nullptr, nullptr, {});
+    fields.schema_ = &schema;
+    return fields;
+}
+
 std::string Fields::path_of(std::string_view key) const {
     return path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key);
 }
 
 const Json* Fields::child(std::string_view key) {
     known_keys_.emplace_back(key);
+    if (schema_) return &((*schema_)["properties"][std::string(key)] = Json::object());
     if (!source_) return nullptr;
     const auto found = source_->find(std::string(key));
     return found == source_->end() ? nullptr : &*found;
@@ -160,6 +200,11 @@ const Json* Fields::child(std::string_view key) {
 
 template <class T>
 bool Fields::visit(std::string_view key, T& value, Range range) {
+    if (schema_) {
+        Json& schema = (*schema_)["properties"][std::string(key)] = described(value, range);
+        if (const Json usual = written(value); !usual.is_null()) schema["default"] = usual;
+        return false;
+    }
     return within(path_of(key), [&] {
         const Json* json = child(key);
         if (destination_) {
@@ -179,13 +224,19 @@ bool Fields::visit(std::string_view key, T& value, Range range) {
 size_t Fields::choose(std::string_view key, size_t current, const std::vector<std::string>& names) {
     std::string name = names.at(current);
     optional(key, name);
+    if (schema_) (*schema_)["properties"][std::string(key)]["enum"] = names;
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) fail("{}: {}", path_of(key), unknown_name_message("value", name, names));
     return static_cast<size_t>(found - names.begin());
 }
 
 void Fields::note_missing(std::string_view key) {
-    if (missing_key_.empty()) missing_key_ = key;
+    if (schema_) {
+        (*schema_)["properties"][std::string(key)].erase("default");
+        (*schema_)["required"].push_back(key);
+    } else if (missing_key_.empty()) {
+        missing_key_ = key;
+    }
 }
 
 void Fields::finish() const {

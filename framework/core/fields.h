@@ -26,13 +26,16 @@ inline constexpr Range positive_count{.low = 1, .high = max_elements};
 inline constexpr Range fraction{.low = 0, .high = 1};
 inline constexpr Range proper_fraction{.low = 0, .high = 1, .excludes_high = true};
 
-/// Lets a type list its settings once, for reading JSON, writing it and checking values set in C++.
+/// Lets a type list its settings once, for reading JSON, writing it, describing it and checking values set in C++.
 /// A value may be a bool, Index, double, pair of doubles, string, Names, Axes, Padding, Shape or list of shapes.
 class Fields {
 public:
     /// `path`, such as "layers[2]", locates the object in error messages.
     static Fields reading(const Json& object, std::string path = {});
     static Fields writing(Json& object, std::string path = {});
+
+    /// Makes `schema` the JSON Schema of an object with these keys. Their present values are the defaults.
+    static Fields describing(Json& schema);
 
     template <class T>
     void required(std::string_view key, T& value, Range range = {}) {
@@ -51,7 +54,7 @@ public:
         value = static_cast<Enum>(choose(key, static_cast<size_t>(value), {names.begin(), names.end()}));
     }
 
-    /// When reading, the value under `key` for the caller to interpret; null if absent.
+    /// When reading, the value under `key` for the caller to interpret; null if absent. When describing, its schema.
     const Json* child(std::string_view key);
 
     /// After the last field: throws on an unknown key, then on a missing one.
@@ -69,6 +72,7 @@ private:
 
     const Json* source_;
     Json* destination_;
+    Json* schema_ = nullptr;
     std::string path_;
     std::vector<std::string> known_keys_;
     std::string missing_key_;

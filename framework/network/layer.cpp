@@ -9,14 +9,6 @@
 namespace lamina {
 namespace {
 
-void placement_fields(Fields& fields, LayerDefinition& layer) {
-    fields.optional("activation", layer.activation);
-    fields.optional("name", layer.name);
-    fields.optional("from", layer.from);
-    fields.optional("frozen", layer.frozen);
-    fields.optional("tied_to", layer.tied_to);
-}
-
 std::vector<size_t> consecutive(size_t first, size_t count) {
     std::vector<size_t> slots(count);
     std::iota(slots.begin(), slots.end(), first);
@@ -45,10 +37,18 @@ std::vector<Parameter> parameters_of(const Layer& layer) {
 
 }  // namespace
 
+void LayerDefinition::placement_fields(Fields& fields) {
+    fields.optional("activation", activation);
+    fields.optional("name", name);
+    fields.optional("from", from);
+    fields.optional("frozen", frozen);
+    fields.optional("tied_to", tied_to);
+}
+
 LayerDefinition LayerDefinition::from_JSON(const Json& json, const std::string& path) {
     Fields fields = Fields::reading(json, path);
     LayerDefinition layer(Definition<Layer>::read(fields));
-    placement_fields(fields, layer);
+    layer.placement_fields(fields);
     fields.finish();
     return layer;
 }
@@ -57,7 +57,7 @@ Json LayerDefinition::to_JSON() const {
     Json json = settings.to_JSON();
     Fields fields = Fields::writing(json);
     LayerDefinition layer = *this;
-    placement_fields(fields, layer);
+    layer.placement_fields(fields);
     if (!frozen) json.erase("frozen");
     return json;
 }

@@ -26,6 +26,9 @@ struct LayerDefinition {
 
     explicit LayerDefinition(Definition<Layer> layer) : settings(std::move(layer)) {}
 
+    /// The keys that every layer has.
+    void placement_fields(Fields& fields);
+
     static LayerDefinition from_JSON(const Json& json, const std::string& path = {});
     [[nodiscard]] Json to_JSON() const;
 };

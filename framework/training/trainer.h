@@ -31,6 +31,9 @@ struct TrainingOptions {
     Clipping clipping{};
     Index accumulation = 1;
 
+    /// The keys that take a number, or true or false.
+    void run_fields(Fields& fields);
+
     /// "loss" is required; "optimizer" defaults to Adam.
     static TrainingOptions from_JSON(const Json& json, const std::string& path = "training");
     [[nodiscard]] Json to_JSON() const;

@@ -6,17 +6,6 @@
 namespace lamina {
 namespace {
 
-void run_fields(Fields& fields, TrainingOptions& options) {
-    fields.optional("batch_size", options.batch_size, positive_count);
-    fields.optional("epochs", options.epochs, positive_count);
-    fields.optional("validation_split", options.validation_split, proper_fraction);
-    fields.optional("patience", options.patience, {.low = 0, .high = max_elements});
-    fields.optional("shuffle", options.shuffle);
-    fields.optional("seed", options.seed, non_negative);
-    fields.optional("gradient_retention", options.gradient_retention, fraction);
-    fields.optional("accumulation", options.accumulation, positive_count);
-}
-
 template <class Settings>
 std::optional<Settings> read_block(Fields& parent, const char* key) {
     const Json* json = parent.child(key);
@@ -38,6 +27,17 @@ void write_block(Json& parent, const std::string& key, Settings settings) {
 
 }  // namespace
 
+void TrainingOptions::run_fields(Fields& fields) {
+    fields.optional("batch_size", batch_size, positive_count);
+    fields.optional("epochs", epochs, positive_count);
+    fields.optional("validation_split", validation_split, proper_fraction);
+    fields.optional("patience", patience, {.low = 0, .high = max_elements});
+    fields.optional("shuffle", shuffle);
+    fields.optional("seed", seed, non_negative);
+    fields.optional("gradient_retention", gradient_retention, fraction);
+    fields.optional("accumulation", accumulation, positive_count);
+}
+
 TrainingOptions TrainingOptions::from_JSON(const Json& json, const std::string& path) {
     Fields fields = Fields::reading(json, path);
     const Json* loss = fields.child("loss");
@@ -47,7 +47,7 @@ TrainingOptions TrainingOptions::from_JSON(const Json& json, const std::string& 
     TrainingOptions options{.loss = Losses::from_JSON(loss ? *loss : Json("mse"), fields.path_of("loss")),
                             .optimizer = OptimizerDefinition::from_JSON(optimizer ? *optimizer : Json("adam"),
                                                                         fields.path_of("optimizer"))};
-    run_fields(fields, options);
+    options.run_fields(fields);
     options.regularization = read_block<Regularization>(fields, "regularization").value_or(Regularization{});
     options.loss_scaling = read_block<LossScaling>(fields, "loss_scaling");
     options.schedule = read_block<RateSchedule>(fields, "schedule").value_or(RateSchedule{});
@@ -63,7 +63,7 @@ Json TrainingOptions::to_JSON() const {
     Json json{{"loss", loss.to_JSON()}, {"optimizer", optimizer.to_JSON()}};
     Fields fields = Fields::writing(json, "training");
     TrainingOptions options = *this;
-    run_fields(fields, options);
+    options.run_fields(fields);
     if (gradient_retention == 0) json.erase("gradient_retention");
     if (patience == 0) json.erase("patience");
     if (accumulation == 1) json.erase("accumulation");
