@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(Lamina VERSION 0.1.0 LANGUAGES CXX)
 
-set(LAMINA_CUDA AUTO CACHE STRING "Build the GPU backend: ON, OFF, or AUTO to do so if CUDA and cuDNN are found")
-set(LAMINA_ONEDNN AUTO CACHE STRING "Use oneDNN on the CPU: ON, OFF, or AUTO to do so if it is found")
+# cmake/Dependencies.cmake adds an option for each part that can be left out.
+option(LAMINA_MINIMAL "Leave out every part that is not set to ON" OFF)
 set(LAMINA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as thread or address,undefined")
 option(LAMINA_NATIVE "Tune for the processor that builds, and run only on its like" OFF)
 option(LAMINA_WERROR "Treat the compiler's warnings as errors" OFF)
@@ -12,9 +12,14 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
-include(Dependencies)
-include(Targets)
+if(NOT PROJECT_IS_TOP_LEVEL)
+    set(LAMINA_PROGRAM OFF CACHE STRING "The lamina program: ON, OFF, or AUTO to build it if CLI11 is found")
+endif()
+
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(cmake/Parts.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
 
 add_subdirectory(framework)
 add_subdirectory(operators)
@@ -26,7 +31,9 @@ if(LAMINA_HAS_CUDA)
 endif()
 add_subdirectory(serialization)
 add_subdirectory(library)
-add_subdirectory(tools)
+if(LAMINA_HAS_PROGRAM)
+    add_subdirectory(tools)
+endif()
 
 if(LAMINA_TESTS)
     enable_testing()

@@ -1,39 +1,46 @@
-# Finds the libraries, and sets LAMINA_HAS_ONEDNN and LAMINA_HAS_CUDA.
+# Every library that Lamina uses. Parts.cmake explains the form, and environment.yml names the same for conda.
 
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(FastFloat REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(LibZip REQUIRED)
-find_package(PNG REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(CLI11 REQUIRED)
+lamina_part(HEADERS "its public headers" REQUIRED PUBLIC
+    FIND "Eigen3 NO_MODULE" "nlohmann_json 3.10" fmt
+    LINK Eigen3::Eigen nlohmann_json::nlohmann_json fmt::fmt
+    APT libeigen3-dev nlohmann-json3-dev libfmt-dev)
 
-# Finds a package that `setting` (ON, OFF or AUTO) makes required, unwanted or optional.
-macro(lamina_find_optional setting)
-    if(${setting} STREQUAL "AUTO")
-        find_package(${ARGN} QUIET)
-    elseif(${setting})
-        find_package(${ARGN} REQUIRED)
-    endif()
-endmacro()
+lamina_part(THREADS "threads" REQUIRED
+    FIND "OpenMP COMPONENTS CXX" Threads
+    LINK OpenMP::OpenMP_CXX Threads::Threads)
 
-lamina_find_optional(LAMINA_ONEDNN OneDNN)
-set(LAMINA_HAS_ONEDNN OFF)
-if(OneDNN_FOUND)
-    set(LAMINA_HAS_ONEDNN ON)
-endif()
+lamina_part(GZIP "compressed files and checksums" REQUIRED
+    FIND ZLIB
+    LINK ZLIB::ZLIB
+    APT zlib1g-dev)
 
-lamina_find_optional(LAMINA_CUDA CUDAToolkit 12.8)
-set(LAMINA_HAS_CUDA OFF)
-if(CUDAToolkit_FOUND)
-    lamina_find_optional(LAMINA_CUDA CuDNN)
-    if(CuDNN_FOUND)
-        set(LAMINA_HAS_CUDA ON)
-    endif()
-endif()
+lamina_part(NUMBERS "numbers in tables" REQUIRED
+    FIND FastFloat
+    APT libfast-float-dev)
 
-message(STATUS "Lamina: oneDNN ${LAMINA_HAS_ONEDNN}, CUDA ${LAMINA_HAS_CUDA}")
+lamina_part(PICTURES "PNG and JPEG files"
+    FIND PNG JPEG
+    LINK PNG::PNG JPEG::JPEG
+    APT libpng-dev libjpeg-dev
+    SOURCES serialization/images/*_decoder.cpp serialization/images/encoders.cpp
+    OTHERWISE serialization/images/codecs_absent.cpp)
+
+lamina_part(NPZ "NumPy's .npz files"
+    FIND LibZip
+    LINK LibZip::LibZip
+    APT libzip-dev
+    SOURCES serialization/npz.cpp
+    OTHERWISE serialization/npz_absent.cpp)
+
+lamina_part(ONEDNN "oneDNN's kernels for the CPU"
+    FIND OneDNN
+    LINK OneDNN::OneDNN
+    APT libdnnl-dev)
+
+lamina_part(CUDA "NVIDIA GPUs"
+    FIND "CUDAToolkit 12.8" CuDNN
+    LINK CUDA::cudart CUDA::nvrtc CUDA::cublasLt CuDNN::CuDNN)
+
+lamina_part(PROGRAM "the lamina program"
+    FIND CLI11
+    APT libcli11-dev)

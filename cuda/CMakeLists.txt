@@ -1,5 +1,4 @@
-lamina_add_folder(USES operators)
-target_link_libraries(lamina_cuda PRIVATE CUDA::cudart CUDA::nvrtc CUDA::cublasLt CuDNN::CuDNN)
+lamina_add_folder(USES operators LINKS ${LAMINA_CUDA_LINK})
 
 # Kernels are compiled at run time, for the shapes and the GPU at hand, so the library carries their source.
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} device/*.cuh)

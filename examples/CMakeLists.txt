@@ -1,6 +1,5 @@
 foreach(example autoencoder draw_shapes fashion_mnist forecast gan own_activation own_loop)
-    add_executable(${example} ${example}.cpp)
-    target_link_libraries(${example} PRIVATE Lamina::lamina)
+    lamina_add_executable(${example} ${example}.cpp)
 endforeach()
 
 add_test(NAME example.forecast COMMAND forecast ${CMAKE_CURRENT_SOURCE_DIR}/sales.csv sales)

@@ -1,1 +1,1 @@
-lamina_add_folder(USES operators LINKS FastFloat::fast_float ZLIB::ZLIB LibZip::LibZip PNG::PNG JPEG::JPEG)
+lamina_add_folder(USES operators LINKS FastFloat::fast_float ZLIB::ZLIB)

@@ -1,13 +1,20 @@
 # Each folder is one test program. Its cases tagged [device] run again on the GPU, or are reported as skipped.
 # Those also tagged [gpu] make sense nowhere else.
 
+foreach(part PICTURES NPZ PROGRAM)
+    if(NOT LAMINA_HAS_${part})
+        message(FATAL_ERROR "The tests need LAMINA_${part}, which is off. -DLAMINA_TESTS=OFF leaves them out.")
+    endif()
+endforeach()
+
 find_package(Catch2 REQUIRED)
 find_package(RapidCheck REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(lamina_test_support OBJECT ${support})
 target_include_directories(lamina_test_support PUBLIC .)
-target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2 RapidCheck::RapidCheck)
+target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2 RapidCheck::RapidCheck
+    OpenMP::OpenMP_CXX ZLIB::ZLIB ${LAMINA_PICTURES_LINK} ${LAMINA_NPZ_LINK})
 
 set(folders framework operators threads serialization fuzz tools)
 if(LAMINA_HAS_CUDA)
@@ -45,7 +52,7 @@ endforeach()
 if(LAMINA_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_parser fuzz/libfuzzer/entry.cpp fuzz/parsers.cpp)
     target_include_directories(fuzz_parser PRIVATE .)
-    target_link_libraries(fuzz_parser PRIVATE lamina -fsanitize=fuzzer)
+    target_link_libraries(fuzz_parser PRIVATE lamina ZLIB::ZLIB -fsanitize=fuzzer)
 endif()
 
 if(LAMINA_HAS_CUDA)

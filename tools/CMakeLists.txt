@@ -1,8 +1,8 @@
 # The program. The library has the target name "lamina", so only the file can.
 
 file(GLOB sources CONFIGURE_DEPENDS lamina/*.cpp)
-add_executable(lamina_program ${sources})
-target_link_libraries(lamina_program PRIVATE lamina CLI11::CLI11)
+lamina_add_executable(lamina_program ${sources})
+target_link_libraries(lamina_program PRIVATE CLI11::CLI11)
 set_target_properties(lamina_program PROPERTIES OUTPUT_NAME lamina RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # CLI11 is slow to optimise and runs once.
@@ -11,8 +11,7 @@ set_source_files_properties(lamina/main.cpp PROPERTIES
 
 # What bench/compare_operators.py runs.
 file(GLOB sources CONFIGURE_DEPENDS bench/operators/*.cpp)
-add_executable(time_operators ${sources})
-target_link_libraries(time_operators PRIVATE lamina)
+lamina_add_executable(time_operators ${sources})
 if(LAMINA_HAS_CUDA)
     target_sources(time_operators PRIVATE bench/operators/cudnn/pooling.cpp)
     target_link_libraries(time_operators PRIVATE CUDA::cudart CuDNN::CuDNN)
@@ -20,5 +19,4 @@ if(LAMINA_HAS_CUDA)
 endif()
 
 # What bench/compare_tables.py runs.
-add_executable(load_table bench/load_table.cpp)
-target_link_libraries(load_table PRIVATE lamina)
+lamina_add_executable(load_table bench/load_table.cpp)

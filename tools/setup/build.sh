@@ -3,12 +3,10 @@
 
 source tools/setup/packages.sh
 
+mapfile -t library_packages < <(sed -n 's/^ *APT \([^)]*\).*/\1/p' cmake/Dependencies.cmake | tr -s ' ' '\n')
+
 # shellcheck disable=SC2034  # The scripts that source this file read it.
-build_packages=(
-    g++ cmake make ninja-build ccache
-    libeigen3-dev nlohmann-json3-dev libfmt-dev libcli11-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev libdnnl-dev
-    libfast-float-dev
-)
+build_packages=(g++ cmake make ninja-build ccache "${library_packages[@]}")
 
 # shellcheck disable=SC2034
 test_packages=("libcatch2-dev|catch2" librapidcheck-dev)
