@@ -22,6 +22,8 @@ dependencies:
   - libzip
   - libpng
   - libjpeg-turbo
+  - libprotobuf
+  - onnx  # For its schema and its test cases.
   - onednn=*=omp*  # Shares OpenMP's threads with Lamina; other builds bring a pool of their own.
   - catch2
   - rapidcheck

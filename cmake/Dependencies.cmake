@@ -32,6 +32,13 @@ lamina_part(NPZ "NumPy's .npz files"
     SOURCES serialization/npz.cpp
     OTHERWISE serialization/npz_absent.cpp)
 
+lamina_part(ONNX "ONNX files"
+    FIND OnnxSchema
+    LINK protobuf::libprotobuf-lite
+    APT libonnx-dev libprotobuf-dev protobuf-compiler
+    SOURCES serialization/onnx/*.cpp
+    OTHERWISE serialization/onnx/absent.cpp)
+
 lamina_part(ONEDNN "oneDNN's kernels for the CPU"
     FIND OneDNN
     LINK OneDNN::OneDNN

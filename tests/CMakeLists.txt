@@ -17,6 +17,9 @@ target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2 RapidChec
     OpenMP::OpenMP_CXX ZLIB::ZLIB ${LAMINA_PICTURES_LINK} ${LAMINA_NPZ_LINK})
 
 set(folders framework operators threads serialization fuzz tools)
+if(LAMINA_HAS_ONNX)
+    list(APPEND folders onnx)
+endif()
 if(LAMINA_HAS_CUDA)
     list(APPEND folders cuda)
 endif()

@@ -1,0 +1,15 @@
+// Stands for this whole folder in a build without ONNX.
+
+#include <lamina/framework/core/fail.h>
+#include <lamina/serialization/onnx/file.h>
+
+namespace lamina {
+namespace {
+
+[[noreturn]] void fail_without_onnx() { fail("Lamina was built without ONNX files; build it with -DLAMINA_ONNX=ON"); }
+
+}  // namespace
+
+onnx::Graph onnx::read_graph(const Path& /*path*/) { fail_without_onnx(); }
+
+}  // namespace lamina
