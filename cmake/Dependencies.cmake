@@ -42,7 +42,8 @@ lamina_part(ONNX "ONNX files"
 lamina_part(ONEDNN "oneDNN's kernels for the CPU"
     FIND OneDNN
     LINK OneDNN::OneDNN
-    APT libdnnl-dev)
+    APT libdnnl-dev
+    SOURCES cpu/onednn/*.cpp)
 
 lamina_part(CUDA "NVIDIA GPUs"
     FIND "CUDAToolkit 12.8" CuDNN

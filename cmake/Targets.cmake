@@ -34,6 +34,7 @@ function(lamina_add_folder)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/lamina/${folder} SYMBOLIC)
 
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    lamina_widen(sources)
     add_library(lamina_${folder} OBJECT)
     target_include_directories(lamina_${folder} PUBLIC ${root})
     list(TRANSFORM ARG_USES PREPEND lamina_)
@@ -44,6 +45,20 @@ function(lamina_add_folder)
         lamina_split_off(${part} lamina_${folder} sources)
     endforeach()
     target_sources(lamina_${folder} PRIVATE ${sources})
+endfunction()
+
+# Sources named *_avx512.cpp run only where `host_features` allows, so the linker must never take a shared inline
+# function from them. They are therefore always optimised, which inlines those, and their Eigen has a name of its own.
+function(lamina_widen source_list)
+    set(wide ${${source_list}})
+    list(FILTER wide INCLUDE REGEX "_avx512\\.cpp$")
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+        set_property(SOURCE ${wide} APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math -DEigen=WideEigen
+            -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512bf16 -mprefer-vector-width=512)
+    elseif(wide)
+        list(REMOVE_ITEM ${source_list} ${wide})
+        set(${source_list} ${${source_list}} PARENT_SCOPE)
+    endif()
 endfunction()
 
 # Takes a part's files out of a folder's list of sources. They become the object library lamina_<folder>_<part>, so

@@ -1,1 +1,1 @@
-lamina_add_folder(USES operators LINKS OneDNN::OneDNN)
+lamina_add_folder(USES operators)

@@ -1,12 +1,7 @@
 #include <lamina/cpu/builtins.h>
-#include <lamina/cpu/kernels.h>
 
 namespace lamina::cpu {
 
-void register_kernels() {
-    register_convolution();
-    register_product();
-    register_recurrent();
-}
+void register_kernels() {}
 
 }  // namespace lamina::cpu

@@ -1,9 +1,10 @@
+#include <lamina/cpu/builtins.h>
 #include <lamina/framework/builtins.h>
 #include <lamina/framework/core/registry.h>
 #include <lamina/operators/builtins.h>
 
 #ifdef LAMINA_HAS_ONEDNN
-#include <lamina/cpu/builtins.h>
+#include <lamina/cpu/onednn/builtins.h>
 #endif
 #ifdef LAMINA_HAS_CUDA
 #include <lamina/cuda/builtins.h>
@@ -14,8 +15,9 @@ namespace lamina {
 void register_builtins() {
     register_framework();
     register_operators();
-#ifdef LAMINA_HAS_ONEDNN
     cpu::register_kernels();
+#ifdef LAMINA_HAS_ONEDNN
+    cpu::register_onednn_kernels();
 #endif
 #ifdef LAMINA_HAS_CUDA
     cuda::register_backend_and_kernels();

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/execution.h>
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/host_features.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/device/backend.h>
 
@@ -13,7 +14,7 @@ Execution Execution::resolved() const {
         fail("threads must be from 0 (all cores) to {}, not {}", max_threads, threads);
 
     const bool needs_cpu = precision == Precision::Fp64 || kernels == Kernels::Reference;
-    const bool needs_gpu = precision == Precision::Tf32 || precision == Precision::Bf16 || precision == Precision::Fp16;
+    const bool needs_gpu = precision == Precision::Tf32 || precision == Precision::Fp16;
 
     Execution result = *this;
     if (device == Device::Auto)
@@ -22,8 +23,9 @@ Execution Execution::resolved() const {
 
     const bool on_gpu = result.device == Device::Cuda;
     if (needs_cpu && on_gpu) fail("fp64 and the reference kernels exist only on the CPU; choose that device");
-    if (needs_gpu && !on_gpu) fail("precision {} needs a GPU; use fp32 on the CPU", to_string(precision));
+    if (needs_gpu && !on_gpu) fail("precision {} needs a GPU; use fp32 or bf16 on the CPU", to_string(precision));
     if (precision == Precision::Auto) result.precision = on_gpu ? Precision::Tf32 : Precision::Fp32;
+    if (precision == Precision::Bf16 && !on_gpu && !host_features().bf16) result.precision = Precision::Fp32;
     if (threads == 0) result.threads = default_thread_count();
     return result;
 }

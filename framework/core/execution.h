@@ -12,8 +12,8 @@ enum class Precision : std::uint8_t {
     Fp64,  ///< CPU only; for gradient checks.
     Fp32,
     Tf32,  ///< GPU only.
-    Bf16,  ///< GPU only. Weights, sums and optimizer state stay in fp32.
-    Fp16,  ///< The same, with loss scaling.
+    Bf16,  ///< Weights, sums and optimizer state stay in fp32; on the CPU, all but the operands of products.
+    Fp16,  ///< GPU only. Like Bf16, with loss scaling.
 };
 
 enum class Kernels : std::uint8_t {

@@ -10,7 +10,15 @@
 #include <immintrin.h>
 #endif
 
+// Sources that are compiled for wider vectors have definitions of their own.
+#ifdef __AVX512F__
+#define LAMINA_VECTORS wide_vectors
+#else
+#define LAMINA_VECTORS narrow_vectors
+#endif
+
 namespace lamina {
+inline namespace LAMINA_VECTORS {
 
 #ifdef __AVX512F__
 inline constexpr Index vector_bytes = 64;
@@ -76,4 +84,5 @@ inline void finish_streaming() {
 #endif
 }
 
+}  // namespace LAMINA_VECTORS
 }  // namespace lamina

@@ -97,6 +97,15 @@ Network::Network(Graph graph, const Execution& execution)
 Network::Network(const Shape& input_shape, const std::vector<LayerDefinition>& layers, const Execution& execution)
     : Network(Graph(input_shape, layers), execution) {}
 
+Network::Network(const Network& original, int threads)
+    : graph_(original.graph_),
+      execution_(original.execution_),
+      integers_(graph_.inputs().size()),
+      layers_(LayerBuilder(graph_, integers_).build()),
+      store_(layers_, execution_, &original.store_) {
+    execution_.threads = threads;
+}
+
 Network Network::from_JSON(const Json& json, const Execution& execution) {
     return Network(Graph::from_JSON(json), execution);
 }

@@ -18,6 +18,9 @@ public:
     explicit Network(Graph graph, const Execution& execution = {});
     Network(const Shape& input_shape, const std::vector<LayerDefinition>& layers, const Execution& execution = {});
 
+    /// Starts with the given weights, which it takes as `set_weights` does.
+    Network(Graph graph, const Execution& execution, const NamedTensors& weights);
+
     /// The structure alone; weights travel as `get_weights` and `set_weights`.
     static Network from_JSON(const Json& json, const Execution& execution = {});
     [[nodiscard]] Json to_JSON() const;
@@ -27,6 +30,9 @@ public:
 
     /// A copy, weights included, in which these layers are frozen and no others.
     [[nodiscard]] Network with_frozen(const Names& layers) const;
+
+    /// A network for one thread that has the very same parameters and state, and can have gradients of its own.
+    [[nodiscard]] Network replica() const { return {*this, 1}; }
 
     /// Draws new parameters and resets the state. A seed gives the same weights on every device.
     void initialize(std::uint64_t seed);
@@ -58,6 +64,8 @@ public:
     [[nodiscard]] const ParameterStore& store() const { return store_; }
 
 private:
+    Network(const Network& original, int threads);
+
     Graph graph_;
     Execution execution_;
     std::vector<std::optional<IntegerRange>> integers_;

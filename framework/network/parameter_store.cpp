@@ -1,6 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/network/parameter_store.h>
+#include <lamina/framework/operator/derived_weights.h>
 
 #include <algorithm>
 #include <map>
@@ -94,11 +95,17 @@ std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::ve
 
 }  // namespace
 
-ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution& execution) {
+ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution& execution,
+                               const ParameterStore* original)
+    : derived_weights_(original ? original->derived_weights_ : std::make_shared<DerivedWeights>()) {
     for (const Layer& layer : layers) add_entries(layer);
-    lay_out(execution);
+    lay_out(execution, original);
     link_parameters_and_states();
+    for (const Layer& layer : layers)
+        for (const auto& op : layer.operators()) op->link_derived_weights(*derived_weights_);
 }
+
+void ParameterStore::note_change() const { derived_weights_->note_change(); }
 
 void ParameterStore::add_entries(const Layer& layer) {
     for (const auto& op : layer.operators())
@@ -117,7 +124,7 @@ void ParameterStore::add_entries(const Layer& layer) {
         find(tie.op, tie.position)->owner = find(tie.owner, tie.owner_position) - entries_.begin();
 }
 
-void ParameterStore::lay_out(const Execution& execution) {
+void ParameterStore::lay_out(const Execution& execution, const ParameterStore* original) {
     std::vector<std::pair<DataType, bool>> kinds;  // Each group's type, and whether it is frozen.
     std::vector<Index> sizes;
     Index state_size = 0;
@@ -128,7 +135,7 @@ void ParameterStore::lay_out(const Execution& execution) {
             continue;
         }
         if (!entry.is_state) {
-            const std::pair kind{resolve(entry.spec.type, execution.precision), entry.op->is_frozen()};
+            const std::pair kind{resolve(entry.spec.type, execution), entry.op->is_frozen()};
             entry.group = static_cast<size_t>(std::ranges::find(kinds, kind) - kinds.begin());
             if (entry.group == kinds.size()) kinds.push_back(kind);
             sizes.resize(kinds.size());
@@ -139,6 +146,11 @@ void ParameterStore::lay_out(const Execution& execution) {
         if (size > max_elements) fail("the network is over the limit of {} parameters", max_elements);
     }
 
+    if (original) {
+        groups_ = original->groups_;
+        states_ = original->states_;
+        return;
+    }
     const DataType wide = resolve(Element::Wide, execution.precision);
     states_ = Tensor::zeros({state_size}, wide, execution.device);
     for (size_t i = 0; i < kinds.size(); ++i) {

@@ -33,10 +33,15 @@ public:
         std::optional<size_t> owner{};  ///< For a tied parameter, the entry whose values it uses.
     };
 
-    ParameterStore(const std::vector<Layer>& layers, const Execution& execution);
+    /// With `original`, the store of the same layers in another network, it uses that one's buffers.
+    ParameterStore(const std::vector<Layer>& layers, const Execution& execution,
+                   const ParameterStore* original = nullptr);
 
     [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
     [[nodiscard]] Index bytes() const;
+
+    /// For whatever writes to the buffers of the `groups`, so that kernels pack the weights again.
+    void note_change() const;
 
     /// Zeroed buffers laid out like the groups' working copies. A frozen group's is there for kernels that write it
     /// regardless.
@@ -58,7 +63,7 @@ public:
     void wait_for_writer(const Context* reader = nullptr) const;
 
 private:
-    void lay_out(const Execution& execution);
+    void lay_out(const Execution& execution, const ParameterStore* original);
     void link_parameters_and_states();
     void add_entries(const Layer& layer);
 
@@ -70,6 +75,7 @@ private:
     Tensor states_;
     std::vector<void*> linked_gradients_;
     std::vector<Tensor> tied_gradients_;  // By entry. A backward pass adds them to their owners' before it ends.
+    std::shared_ptr<DerivedWeights> derived_weights_;
     std::weak_ptr<Context> writer_;
 
     struct Users {

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/random.h>
+#include <lamina/framework/operator/derived_weights.h>
 #include <lamina/framework/operator/operator.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
@@ -41,6 +42,7 @@ void Operator::link_parameters(std::vector<TensorView> views, std::vector<Tensor
     check_links(views, parameter_specs());
     working_parameters_ = working.empty() ? views : std::move(working);
     parameters_ = std::move(views);
+    if (derived_weights_) derived_weights_->note_change();
 }
 
 void Operator::link_gradients(const std::vector<TensorView>& views) {
@@ -53,6 +55,17 @@ void Operator::link_gradients(const std::vector<TensorView>& views) {
 void Operator::link_states(std::vector<TensorView> views) {
     check_links(views, state_specs());
     states_ = std::move(views);
+    if (derived_weights_) derived_weights_->note_change();
+}
+
+const TensorView& Operator::parameter(size_t position) {
+    if (derived_weights_) derived_weights_->note_change();
+    return working_parameters_.at(position);
+}
+
+const TensorView& Operator::state(size_t position) {
+    if (derived_weights_) derived_weights_->note_change();
+    return states_.at(position);
 }
 
 void Operator::set_parameter(size_t position, const TensorView& values) {

@@ -12,6 +12,7 @@
 namespace lamina {
 
 class BackPropagation;
+class DerivedWeights;
 class ForwardPropagation;
 
 /// Fills a sequence of token ids, or of labels, after its end.
@@ -73,6 +74,9 @@ public:
     /// Whether training draws random numbers here, so that each step must advance the workspace's counter.
     [[nodiscard]] virtual bool is_random() const { return false; }
 
+    /// Whether a batch gives the same results in slices as whole, and gradients that are the sums of theirs.
+    [[nodiscard]] virtual bool keeps_samples_apart(bool /*is_training*/) const { return false; }
+
     /// Nothing applies a frozen operator's gradients, so it and its kernels may skip them. It must keep its state.
     [[nodiscard]] bool is_frozen() const { return frozen_; }
     void freeze() { frozen_ = true; }
@@ -81,11 +85,19 @@ public:
     void link_parameters(std::vector<TensorView> views, std::vector<TensorView> working = {});
     void link_gradients(const std::vector<TensorView>& views);
     void link_states(std::vector<TensorView> views);
+    void link_derived_weights(DerivedWeights& derived) { derived_weights_ = &derived; }
 
     /// As kernels read it.
     [[nodiscard]] const TensorView& parameter(size_t position) const { return working_parameters_.at(position); }
     [[nodiscard]] const TensorView& gradient(size_t position) const { return gradients_.at(position); }
     [[nodiscard]] const TensorView& state(size_t position) const { return states_.at(position); }
+
+    /// For writing. Kernels notice what is written before the network next runs; to write later, ask again.
+    [[nodiscard]] const TensorView& parameter(size_t position);
+    [[nodiscard]] const TensorView& state(size_t position);
+
+    /// Those of the network that hosts the operator.
+    [[nodiscard]] DerivedWeights& derived_weights() const { return *derived_weights_; }
 
     void set_parameter(size_t position, const TensorView& values);
 
@@ -138,6 +150,7 @@ private:
     std::vector<TensorView> working_parameters_;
     std::vector<TensorView> gradients_;
     std::vector<TensorView> states_;
+    DerivedWeights* derived_weights_ = nullptr;
     bool frozen_ = false;
 };
 

@@ -38,6 +38,7 @@ public:
     virtual void measure(const Operands& /*x*/, Sweep& /*sweep*/) const {}
 
     [[nodiscard]] std::optional<Index> cached_width() const override { return 0; }
+    [[nodiscard]] bool keeps_samples_apart(bool is_training) const override { return !is_training || !measures(); }
 
     /// Whether anything reads what `sum_gradients` stores.
     [[nodiscard]] bool needs_gradients() const { return !is_frozen() || measures(); }

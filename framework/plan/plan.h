@@ -9,6 +9,7 @@
 namespace lamina {
 
 class Feed;
+struct BatchSlice;
 
 struct PlanRequest {
     Index batch_size = 0;
@@ -18,6 +19,8 @@ struct PlanRequest {
 
     /// If not 0, the plan computes so many more positions of the sequence in the workspace's cache.
     Index new_positions = 0;
+
+    const BatchSlice* slice = nullptr;  ///< For a plan that computes a part of another's batch.
 
     bool on_callers_tensors = false;  ///< Lets `borrow` point the ports at them.
     int threads = 0;                  ///< The workspace fills this in.

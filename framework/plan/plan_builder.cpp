@@ -8,7 +8,7 @@
 namespace lamina {
 
 TensorRef PlanBuilder::tensor(const Shape& shape, Element type) {
-    return schedule_.tensor(shape, resolve(type, context_.execution().precision));
+    return schedule_.tensor(shape, resolve(type, context_.execution()));
 }
 
 void PlanBuilder::enter(Phase phase, std::vector<std::string> layers) {

@@ -12,6 +12,11 @@ DataType resolve(Element element, Precision precision) {
     return element == Element::Compute && precision == Precision::Bf16 ? DataType::BF16 : DataType::F32;
 }
 
+DataType resolve(Element element, const Execution& execution) {
+    const bool only_rounds_operands = execution.device == Device::Cpu && execution.precision == Precision::Bf16;
+    return resolve(element, only_rounds_operands ? Precision::Fp32 : execution.precision);
+}
+
 Initializer Initializer::for_fan_in(Index fan_in) { return {.radius = 1 / std::sqrt(static_cast<double>(fan_in))}; }
 
 }  // namespace lamina

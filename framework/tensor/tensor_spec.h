@@ -19,6 +19,9 @@ enum class Element : std::uint8_t {
 
 DataType resolve(Element element, Precision precision);
 
+/// On the CPU, bf16 rounds only the operands of products, and tensors stay in fp32.
+DataType resolve(Element element, const Execution& execution);
+
 /// Uniform in [center - radius, center + radius).
 struct Initializer {
     double center = 0;

@@ -34,6 +34,7 @@ Network exposed(const Network& network) {
 
 std::vector<TensorView> weight_buffers(const Network& network) {
     network.store().wait_for_users();
+    network.store().note_change();  // Callers may write to them.
     std::vector<TensorView> buffers;
     for (const ParameterStore::Group& group : network.store().groups()) {
         buffers.push_back(group.master);

@@ -57,6 +57,7 @@ void BackPropagation::claim_network() {
     network_.store().wait_for_users(&forward_.context());
     network_.store().link_gradients(gradients_);
     network_.store().note_writer(forward_.context_);
+    network_.store().note_change();
 }
 
 // Each phase overwrites what the one before it left, so none can be repeated or skipped.

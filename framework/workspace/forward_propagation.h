@@ -74,6 +74,7 @@ public:
 
 private:
     friend class BackPropagation;
+    friend class Predictor;
 
     [[nodiscard]] Plan& active_plan() const;
 

@@ -128,8 +128,8 @@ void Function::forward(std::span<const TensorView> inputs, const TensorView& out
 Tensor Function::operator()(std::span<const TensorView> inputs, Mode mode) {
     if (inputs.empty() || inputs.front().shape.rank() == 0) fail("there are no samples");
     const Execution& execution = network_.execution();
-    result_ = Tensor::uninitialized(output_shape(inputs.front().shape[0]),
-                                    resolve(Element::Compute, execution.precision), execution.device);
+    result_ = Tensor::uninitialized(output_shape(inputs.front().shape[0]), resolve(Element::Compute, execution),
+                                    execution.device);
     forward(inputs, result_, {}, mode);
     return inputs.front().layout == Layout::ChannelsLast ? result_ : to_layout(result_, inputs.front().layout);
 }

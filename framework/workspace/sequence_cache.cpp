@@ -30,7 +30,7 @@ SequenceCache::SequenceCache(const Network& network) {
     for (const Layer& layer : network.layers())
         for (const auto& op : layer.operators())
             memory_[op.get()] = Tensor::zeros({capacity_, op->cached_width().value_or(0)},
-                                              resolve(Element::Compute, execution.precision), execution.device);
+                                              resolve(Element::Compute, execution), execution.device);
 }
 
 void SequenceCache::check_room(Index first, Index count) const {

@@ -11,6 +11,7 @@ public:
     explicit BroadcastOp(strided::Formula formula) : formula_(formula) {}
 
     [[nodiscard]] std::string_view type() const override;
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = common_shape_}}; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = !adds(), .output = false}; }
 

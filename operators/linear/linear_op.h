@@ -28,6 +28,7 @@ public:
     }
 
     [[nodiscard]] BackwardReads backward_reads() const final { return {.output = false}; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const final {
         run(pass(LinearPass::Kind::Forward, &get_input(forward, layer), &get_output(forward, layer)));

@@ -19,6 +19,7 @@ public:
     [[nodiscard]] bool ignores_padding() const { return ignores_padding_; }
 
     [[nodiscard]] std::string_view type() const override { return "cross_entropy"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::optional<IntegerRange> integers(size_t input) const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }

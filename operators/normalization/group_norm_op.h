@@ -29,6 +29,7 @@ public:
     [[nodiscard]] Index rows() const { return input_shape().size() / channels(); }
 
     [[nodiscard]] std::string_view type() const override { return "group_norm"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }

@@ -16,6 +16,7 @@ public:
     [[nodiscard]] bool has_bias() const { return has_bias_; }
 
     [[nodiscard]] std::string_view type() const override { return "layer_norm"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }

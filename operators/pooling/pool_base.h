@@ -27,6 +27,7 @@ public:
     [[nodiscard]] const PoolRule& rule() const { return rule_; }
     [[nodiscard]] const WindowGeometry& geometry() const { return geometry_; }
     [[nodiscard]] Element winner_type() const { return geometry_.taps() <= 256 ? Element::UInt8 : Element::Int32; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
 
     /// Whether the image is the output, and the winners are given.
     [[nodiscard]] virtual bool reverses() const = 0;

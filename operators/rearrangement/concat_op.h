@@ -8,6 +8,7 @@ namespace lamina {
 class ConcatOp final : public Operator {
 public:
     [[nodiscard]] std::string_view type() const override { return "concat"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
 

@@ -18,6 +18,7 @@ public:
     static void register_view_kernel();
 
     [[nodiscard]] std::string_view type() const override { return "reshape"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = shape_}}; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
 

@@ -28,6 +28,7 @@ public:
     explicit ResizeOp(Resizing resizing = {}) : resizing_(std::move(resizing)) {}
 
     [[nodiscard]] std::string_view type() const override { return "resize"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
 
 protected:
     void fields(Fields& fields) override { resizing_fields(resizing_, fields); }

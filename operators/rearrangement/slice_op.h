@@ -10,6 +10,7 @@ public:
     explicit SliceOp(Index index = 0) : index_(index) {}
 
     [[nodiscard]] std::string_view type() const override { return "slice"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
 
 protected:
     void fields(Fields& fields) override { fields.required("index", index_); }

@@ -10,6 +10,7 @@ public:
     explicit TransposeOp(Axes axes) : axes_(std::move(axes)) {}
 
     [[nodiscard]] std::string_view type() const override { return "transpose"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = result_shape_}}; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
 

@@ -50,6 +50,7 @@ public:
     [[nodiscard]] TensorRef gradient_of(Index direction, Parameter which) const;
 
     [[nodiscard]] std::string_view type() const override { return "recurrent"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::optional<IntegerRange> integers(size_t input) const override;
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;

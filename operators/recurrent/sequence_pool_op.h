@@ -17,6 +17,7 @@ public:
     [[nodiscard]] bool is_max() const { return method_ == PoolMethod::Max; }
 
     [[nodiscard]] std::string_view type() const override { return "sequence_pool"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::optional<IntegerRange> integers(size_t input) const override;
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }

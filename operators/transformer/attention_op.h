@@ -38,6 +38,7 @@ public:
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::optional<Index> cached_width() const override;
     [[nodiscard]] bool is_random() const override { return settings_.dropout > 0; }
+    [[nodiscard]] bool keeps_samples_apart(bool is_training) const override { return !is_training || !is_random(); }
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const override;
     void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const override;

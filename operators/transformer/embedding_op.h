@@ -12,6 +12,7 @@ public:
         : vocabulary_(vocabulary), features_(features), deviation_(deviation) {}
 
     [[nodiscard]] std::string_view type() const override { return "embedding"; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::optional<IntegerRange> integers(size_t /*input*/) const override {
         return IntegerRange{padding_id, vocabulary_ - 1};
     }

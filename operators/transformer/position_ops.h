@@ -9,6 +9,7 @@ class PositionOp : public Operator {
 public:
     [[nodiscard]] BackwardReads backward_reads() const final { return {.inputs = false, .output = false}; }
     [[nodiscard]] std::optional<Index> cached_width() const final { return 0; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
 
     /// On the host, in fp64. Empty if the table is the parameter.
     [[nodiscard]] const Tensor& fixed_table() const { return fixed_table_; }

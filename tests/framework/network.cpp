@@ -69,7 +69,7 @@ TEST_CASE("Settings from C++ get the checks of those from JSON") {
     CHECK_THROWS_WITH(Trainer(network, {MeanSquaredError{}, Sgd{.nesterov = true}}), mentions("needs a momentum"));
     CHECK_THROWS_WITH(Trainer(network, {MeanSquaredError{}, Sgd{}, 0}), mentions("batch_size"));
     CHECK_THROWS_WITH(Trainer(network, {CrossEntropy{}, Sgd{}}), mentions("an output for each class"));
-    CHECK_THROWS_WITH(network.to({.device = Device::Cpu, .precision = Precision::Bf16}), mentions("needs a GPU"));
+    CHECK_THROWS_WITH(network.to({.device = Device::Cpu, .precision = Precision::Fp16}), mentions("needs a GPU"));
 }
 
 TEST_CASE("C++ and JSON make the same network") {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/cpu/onednn.h>
+#include <lamina/cpu/onednn/versions.h>
 #include <lamina/framework/plan/plan_builder.h>
 
 #include <vector>

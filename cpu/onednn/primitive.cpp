@@ -1,4 +1,4 @@
-#include <lamina/cpu/primitive.h>
+#include <lamina/cpu/onednn/primitive.h>
 #include <lamina/framework/core/fail.h>
 
 #include <oneapi/dnnl/dnnl_debug.h>

@@ -1,5 +1,5 @@
-#include <lamina/cpu/kernels.h>
-#include <lamina/cpu/primitive.h>
+#include <lamina/cpu/onednn/kernels.h>
+#include <lamina/cpu/onednn/primitive.h>
 #include <lamina/operators/linear/linear_kernel.h>
 
 namespace lamina::cpu {
@@ -34,7 +34,7 @@ protected:
 
 }  // namespace
 
-void register_product() {
+void register_onednn_product() {
     register_kernel<ProductKernel>("oneDNN product", Device::Cpu, Origin::Library, {one<LinearOp>()});
 }
 

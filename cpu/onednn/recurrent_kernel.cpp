@@ -1,5 +1,5 @@
-#include <lamina/cpu/kernels.h>
-#include <lamina/cpu/primitive.h>
+#include <lamina/cpu/onednn/kernels.h>
+#include <lamina/cpu/onednn/primitive.h>
 #include <lamina/framework/plan/kernel.h>
 #include <lamina/operators/recurrent/host_recurrence.h>
 
@@ -55,7 +55,7 @@ private:
 
 }  // namespace
 
-void register_recurrent() {
+void register_onednn_recurrent() {
     register_kernel<RecurrentKernel>(name, Device::Cpu, Origin::Library, {one<RecurrentOp>()});
 }
 

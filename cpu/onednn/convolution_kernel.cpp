@@ -1,5 +1,5 @@
-#include <lamina/cpu/kernels.h>
-#include <lamina/cpu/primitive.h>
+#include <lamina/cpu/onednn/kernels.h>
+#include <lamina/cpu/onednn/primitive.h>
 #include <lamina/operators/linear/convolution_op.h>
 #include <lamina/operators/linear/linear_kernel.h>
 
@@ -96,7 +96,7 @@ private:
 
 }  // namespace
 
-void register_convolution() {
+void register_onednn_convolution() {
     register_kernel<ConvolutionKernel>("oneDNN convolution", Device::Cpu, Origin::Library, {one<ConvolutionOp>()});
 }
 

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace lamina::cpu {
+
+void register_onednn_convolution();
+void register_onednn_product();
+void register_onednn_recurrent();
+
+}  // namespace lamina::cpu
