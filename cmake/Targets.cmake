@@ -29,6 +29,8 @@ endif()
 function(lamina_add_folder)
     cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
     get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+    # Eigen allocates differently for each set of instructions, so a program's own copy must not be linked for ours.
+    add_compile_definitions(Eigen=LaminaEigen)
     set(root ${CMAKE_CURRENT_BINARY_DIR}/include)
     file(MAKE_DIRECTORY ${root}/lamina)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/lamina/${folder} SYMBOLIC)
