@@ -17,7 +17,8 @@ DataType read_type(ByteReader& file) {
         case 0x0C: return DataType::I32;
         case 0x0D: return DataType::F32;
         case 0x0E: return DataType::F64;
-        default: fail("this is not an IDX file; data may also be .csv, .npy, .npz or .safetensors, and labels .npy");
+        default:
+            fail("this is not an IDX file; data may also be .csv, .txt, .npy, .npz or .safetensors, and labels .npy");
     }
 }
 

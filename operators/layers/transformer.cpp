@@ -37,6 +37,8 @@ public:
         if (sequences > 2) fail("reads one or two sequences, and then perhaps lengths shaped [1]");
         for (size_t i = 0; i < sequences; ++i) require_sequence(shapes_[i]);
         is_cross_ = sequences == 2;
+        if (!settings.rotary && settings.rotary_base != Attention{}.rotary_base)
+            fail(R"(its "rotary_base" has no effect without "rotary": true)");
 
         if (settings.head_size == 0 && features() % settings.heads != 0)
             fail("{} features do not divide into {} heads; change 'heads', or give a 'head_size'", features(),

@@ -18,34 +18,6 @@ constexpr Index few_rows = 20;
 bool is_whole(float cell) { return cell == std::trunc(cell); }
 bool is_exact(float cell) { return std::abs(cell) < Table::exact_limit; }
 
-bool is_labelled_total(const Table& table, Index row) {
-    for (size_t column = 0; column < table.columns.size(); ++column) {
-        const Table::Column& labels = table.columns[column];
-        const float cell = table.row(row)[column];
-        if (!labels.is_text || std::isnan(cell)) continue;
-        const std::string label = loose_name(labels.categories[labels.category_of(cell)]);
-        if (label.starts_with("total") || label.ends_with("total") || label == "sum") return true;
-    }
-    return false;
-}
-
-/// A few small numbers add up to the next by chance, and so does a series that doubles. A label rules that out.
-bool holds_total(const Table& table, Index total_row, size_t column, bool is_labelled) {
-    const auto value_in = [&](Index row) { return table.columns[column].origin + table.row(row)[column]; };
-    const double total = value_in(total_row);
-    if (table.columns[column].is_text || !std::isnormal(total)) return false;
-    double sum = 0;
-    Index parts = 0;
-    for (Index row = 0; row < total_row; ++row) {
-        const double value = value_in(row);
-        if (!is_labelled && 3 * std::abs(value) > std::abs(total)) return false;
-        if (!std::isnormal(value)) continue;
-        sum += value;
-        ++parts;
-    }
-    return parts >= (is_labelled ? 2 : 10) && std::abs(sum - total) < 1e-4 * std::abs(total);
-}
-
 bool is_named_like_id(const std::string& name) {
     const std::string lower = loose_spelling(name, '.');
     const std::string last_word = lower.substr(lower.find_last_of(" _-.") + 1);
@@ -54,6 +26,29 @@ bool is_named_like_id(const std::string& name) {
     const bool has_suffix = name.ends_with("Id") || (name.ends_with("ID") && name.find_first_of("aeiou") < name.size());
     return (last_word.ends_with("id") && !ends_in_word) || has_suffix || lower == "index" || lower == "no" ||
            lower == "#" || lower == "unnamed: 0";  // As pandas names an index that it has read back.
+}
+
+/// For each category, its commonest spelling. Empty if each has only one.
+std::vector<std::string> usual_spellings(const Table& table, size_t column) {
+    const std::vector<std::string>& texts = table.columns[column].categories;
+    const char decimal = table.decimal == 0 ? '.' : table.decimal;
+    std::unordered_map<std::string, std::vector<size_t>> groups;
+    for (size_t category = 0; category < texts.size(); ++category) {
+        const std::string& text = texts[category];
+        // A lone letter is a code, whose case may matter.
+        groups[text.size() == 1 ? text : loose_spelling(text, decimal)].push_back(category);
+    }
+    if (groups.size() == texts.size()) return {};
+
+    std::vector<Index> counts(texts.size() + 1);
+    for (Index row = 0; row < table.rows(); ++row) ++counts[table.columns[column].category_of(table.row(row)[column])];
+    std::vector<std::string> spellings(texts.size());
+    for (const auto& [loose, group] : groups) {
+        const size_t commonest = std::ranges::max(group, {}, [&](size_t category) { return counts[category]; });
+        const bool is_number = group.size() > 1 && number_in(texts[commonest], decimal).has_value();
+        for (const size_t category : group) spellings[category] = is_number ? loose : texts[commonest];
+    }
+    return spellings;
 }
 
 [[noreturn]] void fail_on_encoding(Index line) {
@@ -114,37 +109,14 @@ bool numbers_classes(const Table& table, size_t column) {
     return table.rows() >= 2 * std::ssize(values);
 }
 
-std::vector<std::string> usual_spellings(const Table& table, size_t column) {
-    const std::vector<std::string>& texts = table.columns[column].categories;
-    const char decimal = table.decimal == 0 ? '.' : table.decimal;
-    std::unordered_map<std::string, std::vector<size_t>> groups;
-    for (size_t category = 0; category < texts.size(); ++category) {
-        const std::string& text = texts[category];
-        // A lone letter is a code, whose case may matter.
-        groups[text.size() == 1 ? text : loose_spelling(text, decimal)].push_back(category);
-    }
-    if (groups.size() == texts.size()) return {};
-
-    std::vector<Index> counts(texts.size() + 1);
-    for (Index row = 0; row < table.rows(); ++row) ++counts[table.columns[column].category_of(table.row(row)[column])];
-    std::vector<std::string> spellings(texts.size());
-    for (const auto& [loose, group] : groups) {
-        const size_t commonest = std::ranges::max(group, {}, [&](size_t category) { return counts[category]; });
-        const bool is_number = group.size() > 1 && number_in(texts[commonest], decimal).has_value();
-        for (const size_t category : group) spellings[category] = is_number ? loose : texts[commonest];
-    }
-    return spellings;
-}
-
-void check_for_totals(const Table& table) {
-    constexpr Index last_rows = 6;  // Notes may follow the totals.
-    for (Index row = std::max<Index>(table.rows() - last_rows, 0); row < table.rows(); ++row) {
-        const bool is_labelled = is_labelled_total(table, row);
-        for (size_t column = 0; column < table.columns.size(); ++column)
-            if (holds_total(table, row, column, is_labelled))
-                fail("line {}: the row holds the total of the column {}; remove it, and any notes below it",
-                     table.line(row), shown(table.columns[column].name));
-    }
+void merge_spellings(Table& table, size_t column, const std::function<void(const std::string&)>& warn) {
+    const std::vector<std::string> usual = usual_spellings(table, column);
+    if (usual.empty()) return;
+    const auto [other, kept] = std::ranges::mismatch(table.columns[column].categories, usual);
+    if (warn)
+        warn(fmt::format("the column {} spells a category in several ways; {} counts as {}",
+                         shown(table.columns[column].name), shown(*other), shown(*kept)));
+    table.respell(column, usual);
 }
 
 void check_encoding(const CsvHeader& header) {

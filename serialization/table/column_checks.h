@@ -5,6 +5,8 @@
 #include <lamina/serialization/table/csv_header.h>
 #include <lamina/serialization/table/table.h>
 
+#include <functional>
+
 namespace lamina {
 
 bool is_empty(const Table& table, size_t column);
@@ -24,11 +26,9 @@ bool names_rows(const Table& table, size_t column);
 /// Whether numbers are whole, few and repeated, as those of classes are.
 bool numbers_classes(const Table& table, size_t column);
 
-/// For each category, the commonest spelling of it: "yes" for "YES" too, and "1" for "1.0". Empty if each has only one.
-std::vector<std::string> usual_spellings(const Table& table, size_t column);
-
-/// Throws if one of the last rows holds the sum of a column above it.
-void check_for_totals(const Table& table);
+/// Gives each category its commonest spelling, with a warning: "yes" for "YES" too, and "1" for "1.0". Later data are
+/// matched as loosely.
+void merge_spellings(Table& table, size_t column, const std::function<void(const std::string&)>& warn);
 
 /// These throw on text that is not UTF-8, which a model could not store.
 void check_encoding(const CsvHeader& header);

@@ -4,6 +4,7 @@
 #include <lamina/serialization/table/cell.h>
 #include <lamina/serialization/table/csv_chunk.h>
 #include <lamina/serialization/table/csv_file.h>
+#include <lamina/serialization/table/summary_rows.h>
 
 #include <algorithm>
 #include <deque>
@@ -158,6 +159,7 @@ Table CsvFile::read(const CsvRequest& request, Index chunk_bytes) && {
     std::vector<size_t> fields;
     fields.reserve(request.columns.size());
     for (const CsvRequest::Column& column : request.columns) fields.push_back(field_of(column.name));
+    check_for_units(first_rows(), header_);
     Table table = survey_columns(first_rows(), header_, request, fields);
 
     const Index size = std::ssize(start_);

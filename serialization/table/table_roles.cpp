@@ -2,6 +2,7 @@
 #include <lamina/framework/core/spelling.h>
 #include <lamina/serialization/table/cell.h>
 #include <lamina/serialization/table/column_checks.h>
+#include <lamina/serialization/table/summary_rows.h>
 #include <lamina/serialization/table/table_roles.h>
 #include <lamina/serialization/table/time_order.h>
 
@@ -61,7 +62,7 @@ public:
         const CsvRequest request = request_for(file);
         Table table = std::move(file).read(request);
         if (table.rows() == 0) fail("there are no rows below the header");
-        check_for_totals(table);
+        check_for_summaries(table);
         if (wanted_ == Targets::Ignored && encoding_.window == 0) warn_of_empty_rows(table);
 
         if (!keeps_targets_) choose_targets(table);
@@ -219,16 +220,6 @@ private:
             warn(fmt::format("without the column {}, the order of the rows is unchecked", shown(encoding_.dates)));
     }
 
-    /// Later data are matched as loosely.
-    void merge_spellings(Table& table, size_t column) const {
-        const std::vector<std::string> usual = usual_spellings(table, column);
-        if (usual.empty()) return;
-        const auto [other, kept] = std::ranges::mismatch(table.columns[column].categories, usual);
-        warn(fmt::format("the column {} spells a category in several ways; {} counts as {}",
-                         shown(table.columns[column].name), shown(*other), shown(*kept)));
-        table.respell(column, usual);
-    }
-
     TableEncoding::Target choose_target(Table& table, size_t target) const {
         const Table::Column& column = table.columns[target];
         if (is_empty(table, target)) fail("the target {} is empty in every row", shown(column.name));
@@ -246,7 +237,7 @@ private:
 
         table.treat_as_text(target);
         const bool is_named = options_.target.size() == 1 && !blueprint_.classes.empty();
-        if (!is_named) merge_spellings(table, target);
+        if (!is_named) merge_spellings(table, target, warn_);
         const Names classes = is_named ? Names(blueprint_.classes) : sorted_classes(column);
         if (classes.size() < 2)
             fail("the target {} is {} in every row, which leaves nothing to learn", shown(column.name),
@@ -280,7 +271,7 @@ private:
         const size_t targets = options_.target.size();
         for (size_t column = encoding_.window > 0 ? 0 : targets; column < table.columns.size(); ++column) {
             if (column >= targets && !is_useful(table, column)) continue;
-            if (column >= targets) merge_spellings(table, column);
+            if (column >= targets) merge_spellings(table, column, warn_);
             encoding_.inputs.push_back({.name = table.columns[column].name});
         }
         if (encoding_.inputs.empty())

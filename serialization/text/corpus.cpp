@@ -24,8 +24,8 @@ Vocabulary Corpus::fit(std::span<const Passage> passages, Index most_ids) const 
     for (const auto& [spelling, number] : spellings_)
         if (counts[number] >= least) ranked.emplace_back(-counts[number], spelling);
     if (ranked.empty())
-        fail("no {} appears {} in the training text; give more of it", to_string(unit_),
-             least > 1 ? "twice" : "at all");
+        fail("no {} appears {} in the training text; give more of it{}", to_string(unit_),
+             least > 1 ? "twice" : "at all", least > 1 ? ", or use --tokens character" : "");
     std::ranges::sort(ranked);
     ranked.resize(std::min(std::ssize(ranked), most_ids - 1));
 

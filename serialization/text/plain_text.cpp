@@ -10,6 +10,18 @@ namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
+/// Such a network learns to copy its targets from its input, scores well, and generates nonsense.
+void refuse_looking_ahead(const Network& network) {
+    for (const Layer& layer : network.layers())
+        for (const auto& op : layer.operators()) {
+            const Json settings = op->to_JSON();
+            const bool sees_all = op->type() == "attention" && !settings.value("causal", false);
+            if (sees_all || (op->type() == "recurrent" && settings.value("bidirectional", false)))
+                fail("layer '{}' sees the later tokens, which it is to predict; give it {}", layer.name(),
+                     sees_all ? R"("causal": true)" : R"("bidirectional": false)");
+        }
+}
+
 class PlainText final : public TokenSource {
 public:
     PlainText(ByteReader bytes, const TextRequest& request) : TokenSource(request), length_(request.length) {
@@ -36,8 +48,6 @@ public:
     }
 
     [[nodiscard]] Json default_description() const override {
-        constexpr Index wanted_steps = 3000;
-        const Index batch_size = size() < 2000 ? 16 : 64;
         const Json layers{{{"type", "lstm"},
                            {"name", "memory"},
                            {"units", 256},
@@ -45,16 +55,13 @@ public:
                            {"return_sequences", true}},
                           {{"type", "dropout"}, {"name", "dropout"}, {"rate", 0.1}},
                           {{"type", "dense"}, {"name", "head"}, {"units", "auto"}}};
-        Json description =
-            described(64, layers,
-                      {{"loss", "cross_entropy"},
-                       {"optimizer", {{"type", "adamw"}, {"learning_rate", 0.005}}},
-                       {"schedule", {{"type", "cosine"}}},
-                       {"clipping", {{"norm", 1}}},
-                       {"batch_size", batch_size},
-                       {"epochs", std::clamp<Index>(wanted_steps / divide_up(size(), batch_size), 3, 50)},
-                       {"validation_split", size() < 20 ? 0 : 0.1}});
-        description["data"]["length"] = length_;
+        Json description = described(layers, length_,
+                                     {.batch_size = size() < 2000 ? 16 : 64,
+                                      .wanted_steps = 3000,
+                                      .least_epochs = 3,
+                                      .most_epochs = 50,
+                                      .validation_split = size() < 20 ? 0 : 0.1});
+        description["training"]["clipping"] = {{"norm", 1}};
         return description;
     }
 
@@ -83,6 +90,7 @@ public:
         if (scores.rank() != 2 || scores[0] != length_)
             fail(R"({}: the network must score each of {} tokens, but gives {}; does a layer lack "return_sequences"?)",
                  name(), length_, to_string(scores));
+        within(name(), [&] { refuse_looking_ahead(model.network); });
         Dataset data(from(0), from(1));
         check_dataset(data, model, name(), name());
         return data;
@@ -90,8 +98,12 @@ public:
 
 private:
     void read(std::string_view text) {
-        if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
         while (!text.empty()) {
+            // Files that were joined have one each.
+            if (text.starts_with(byte_order_mark)) {
+                text.remove_prefix(byte_order_mark.size());
+                continue;
+            }
             const size_t end = std::min(text.find_first_of("\r\n"), text.size() - 1);
             const std::string_view line = text.substr(0, end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
             line_starts_.push_back(tokens_);

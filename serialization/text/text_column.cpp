@@ -24,8 +24,8 @@ public:
         Table table = read(std::move(bytes), request);
         const bool has_targets = table.columns.size() > target;
         if (has_targets) choose_classes(table, request);
-        list_samples(table, has_targets, request.options.warn);
-        if (request.blueprint.classes.empty() && request.options.warn) warn_of_lone_class(request.options.warn);
+        list_samples(table, has_targets);
+        if (request.blueprint.classes.empty()) warn_of_lone_class();
     }
 
     [[nodiscard]] Index size() const override { return std::ssize(passages_); }
@@ -38,8 +38,6 @@ public:
     }
 
     [[nodiscard]] Json default_description() const override {
-        constexpr Index wanted_steps = 2000;
-        const Index batch_size = size() < 10'000 ? 32 : 128;
         const auto with_lengths = [](const char* source) { return Json::array({source, "embedding:lengths"}); };
         const Json layers{
             {{"type", "dropout"}, {"name", "blurred"}, {"rate", 0.3}},
@@ -52,16 +50,12 @@ public:
             {{"type", "global_pool"}, {"name", "gist"}, {"from", with_lengths("context")}, {"method", "max"}},
             {{"type", "dropout"}, {"name", "dropout"}, {"rate", 0.3}},
             {{"type", "dense"}, {"name", "head"}, {"units", "auto"}}};
-        Json description =
-            described(64, layers,
-                      {{"loss", "cross_entropy"},
-                       {"optimizer", {{"type", "adamw"}, {"learning_rate", 0.005}}},
-                       {"schedule", {{"type", "cosine"}}},
-                       {"batch_size", batch_size},
-                       {"epochs", std::clamp<Index>(wanted_steps / divide_up(size(), batch_size), 4, 30)},
-                       {"validation_split", size() < 50 ? 0 : 0.15}});
-        if (length_ > 0) description["data"]["length"] = length_;
-        return description;
+        return described(layers, length_,
+                         {.batch_size = size() < 10'000 ? 32 : 128,
+                          .wanted_steps = 2000,
+                          .least_epochs = 4,
+                          .most_epochs = 30,
+                          .validation_split = size() < 50 ? 0 : 0.15});
     }
 
     [[nodiscard]] Fit fit(SampleSpan training) const override {
@@ -121,10 +115,11 @@ private:
         return table;
     }
 
-    void choose_classes(const Table& table, const TextRequest& request) {
+    void choose_classes(Table& table, const TextRequest& request) {
         const Table::Column& column = table.columns[target];
         classes_ = request.blueprint.classes;
         if (!classes_.empty()) return;
+        merge_spellings(table, target, [&](const std::string& finding) { warn(finding); });
         classes_ = sorted_classes(column);
         if (classes_.size() < 2) fail("the target {} has fewer than two classes", shown(column.name));
         if (names_rows(table, target))
@@ -135,7 +130,7 @@ private:
                  shown(column.name), classes_.size());
     }
 
-    void list_samples(const Table& table, bool has_targets, const RowEncoder::Warn& warn) {
+    void list_samples(const Table& table, bool has_targets) {
         // Equal texts are split once. A missing one is empty.
         std::vector<Corpus::Passage> distinct;
         for (const std::string& cell : table.columns[text].categories) distinct.push_back(corpus().add(cell));
@@ -157,19 +152,19 @@ private:
             lines_.push_back(table.line(row));
         }
         if (passages_.empty()) fail("the target {} is empty in every row", shown(encoding().target));
-        if (first_gap > 0 && warn)
-            warn(fmt::format("{}: line {}: the target is missing; {} of {} samples are left out for that", name(),
-                             first_gap, table.rows() - size(), table.rows()));
+        if (first_gap > 0)
+            warn(fmt::format("line {}: the target is missing; {} of {} samples are left out for that", first_gap,
+                             table.rows() - size(), table.rows()));
     }
 
     /// Such a class is most often another one, misspelt.
-    void warn_of_lone_class(const RowEncoder::Warn& warn) const {
+    void warn_of_lone_class() const {
         std::vector<Index> counts(classes_.size());
         for (const std::int32_t number : targets_) ++counts[number];
         const auto lone = std::ranges::find_if(targets_, [&](std::int32_t number) { return counts[number] == 1; });
         if (lone != targets_.end())
-            warn(fmt::format("{}: {}: no other row has the class {}; check its spelling", name(),
-                             label(lone - targets_.begin()), shown(classes_[*lone])));
+            warn(fmt::format("{}: no other row has the class {}; check its spelling", label(lone - targets_.begin()),
+                             shown(classes_[*lone])));
     }
 
     /// One that holds all but the longest few, which would otherwise set the cost of every sample.

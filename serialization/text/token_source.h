@@ -23,12 +23,23 @@ struct TextRequest {
 /// Samples that are passages of a corpus.
 class TokenSource : public DataSource {
 protected:
+    /// How a default network is trained.
+    struct Regimen {
+        Index batch_size;
+        Index wanted_steps;
+        Index least_epochs;
+        Index most_epochs;
+        double validation_split;
+    };
+
     explicit TokenSource(const TextRequest& request);
 
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] TokenUnit unit() const { return encoding_.vocabulary.unit(); }
     [[nodiscard]] const TextEncoding& encoding() const { return encoding_; }
     [[nodiscard]] Corpus& corpus() { return corpus_; }
+
+    void warn(const std::string& finding) const;
 
     /// Keeps a trained model's vocabulary, and otherwise fits one to those passages. Leaves the outputs open.
     [[nodiscard]] Fit fit_to(std::span<const Corpus::Passage> passages, Index length) const;
@@ -37,7 +48,8 @@ protected:
     [[nodiscard]] std::vector<std::int32_t> ids_for(const Model& model) const;
 
     /// A description with those layers, on an embedding named "embedding", and the "data" block that says all this.
-    [[nodiscard]] Json described(Index features, const Json& layers, const Json& training) const;
+    /// A length of 0 is left to the data.
+    [[nodiscard]] Json described(const Json& layers, Index length, const Regimen& regimen) const;
 
 private:
     std::string name_;

@@ -105,7 +105,7 @@ void split_tokens(std::string_view text, TokenUnit unit, const std::function<voi
 void append_token(std::string& text, std::string_view token, TokenUnit unit) {
     const auto is_among = [](char letter, std::string_view set) { return set.find(letter) != std::string_view::npos; };
     const bool follows_closely =
-        text.empty() || is_among(text.back(), "\n([{") || is_among(token.front(), "\n.,;:!?)]}%");
+        text.empty() || is_among(text.back(), " \t\n([{") || is_among(token.front(), "\n.,;:!?)]}%");
     if (unit == TokenUnit::Word && !follows_closely) text += ' ';
     text += token;
 }

@@ -12,6 +12,7 @@
 #include <lamina/serialization/safetensors.h>
 #include <lamina/serialization/table/csv_file.h>
 #include <lamina/serialization/table/table_source.h>
+#include <lamina/serialization/text/text_source.h>
 
 #include "support/temporary_folder.h"
 
@@ -45,6 +46,15 @@ auto must(const Step& step) {
     }
 }
 
+/// Fitted to the first half of the samples.
+Model default_model(const DataSource& source) {
+    Json description = source.default_description();
+    for (Json& layer : description["layers"])
+        if (layer.contains("units") && layer["units"].is_number()) layer["units"] = 1;  // Only to save time.
+    const Blueprint blueprint = must([&] { return Blueprint::from_JSON(description); });
+    return fit_model(blueprint, source, in_order(divide_up(source.size(), 2)), on_cpu);
+}
+
 void read_in_small_chunks(std::string_view text) {
     const CsvRequest request{.columns = {{"y"}}};
     const Table whole = CsvFile(ByteReader::over(text), {"y"}).read(request);
@@ -68,11 +78,7 @@ void parse_table(std::string_view bytes) {
     read_in_small_chunks(bytes);
 
     const auto table = open_table(ByteReader::over(bytes), "table", {}, {.warn = nullptr, .table = options});
-    Json description = table->default_description();
-    for (Json& layer : description["layers"])
-        if (layer.contains("units") && layer["units"].is_number()) layer["units"] = 1;  // Only to save time.
-    const Blueprint blueprint = must([&] { return Blueprint::from_JSON(description); });
-    Model model = fit_model(blueprint, *table, in_order(divide_up(table->size(), 2)), on_cpu);
+    Model model = default_model(*table);
     std::optional<TableEncoding>& encoding = model.preprocessing.value().table;
     encoding = must([&] { return TableEncoding::from_JSON(parse_JSON(print_JSON(encoding.value().to_JSON()))); });
     std::ignore = table->sample_classes();
@@ -80,6 +86,23 @@ void parse_table(std::string_view bytes) {
     std::ignore = open_table(ByteReader::over(bytes), "table", Blueprint::of(model),
                              {.targets = Targets::Ignored, .warn = nullptr})
                       ->dataset(model);
+}
+
+/// The file's length chooses the tokens. A text that starts with "x,y" is a table, whose column x is classified.
+void parse_text(std::string_view bytes) {
+    DataOptions options{.warn = nullptr,
+                        .text = {.tokens = bytes.size() % 2 == 0 ? TokenUnit::Word : TokenUnit::Character}};
+    if (bytes.starts_with("x,y")) std::tie(options.text.column, options.table.target) = std::pair("x", Names("y"));
+    const auto text = open_text(ByteReader::over(bytes), "text", {}, options);
+    Model model = default_model(*text);
+    std::optional<TextEncoding>& encoding = model.preprocessing.value().text;
+    encoding = must([&] { return TextEncoding::from_JSON(parse_JSON(print_JSON(encoding.value().to_JSON()))); });
+    std::ignore = must([&] { return text->dataset(model); });
+
+    const Vocabulary& vocabulary = encoding.value().vocabulary;
+    for (std::int32_t id = 1; id < vocabulary.size(); ++id)
+        require(must([&] { return vocabulary.encode(vocabulary.decode({&id, 1})); }) == std::vector{id},
+                "the same token");
 }
 
 void parse_description(std::string_view bytes) {
@@ -142,9 +165,9 @@ void parse_safetensors(std::string_view bytes) { std::ignore = read_safetensors(
 
 bool is_accepted(const std::string& parser, std::string_view bytes) {
     static const std::map<std::string, void (*)(std::string_view)> parsers{
-        {"description", parse_description}, {"exif", parse_exif},  {"idx", parse_idx},
-        {"picture", parse_picture},         {"npy", parse_npy},    {"preprocessing", parse_preprocessing},
-        {"safetensors", parse_safetensors}, {"table", parse_table}};
+        {"description", parse_description}, {"exif", parse_exif},   {"idx", parse_idx},
+        {"picture", parse_picture},         {"npy", parse_npy},     {"preprocessing", parse_preprocessing},
+        {"safetensors", parse_safetensors}, {"table", parse_table}, {"text", parse_text}};
     const ThreadCount one_thread(1);
     try {
         parsers.at(parser)(bytes);

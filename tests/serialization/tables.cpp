@@ -174,8 +174,24 @@ TEST_CASE("A table that cannot be learnt from is refused with the remedy") {
          {.target = "y"},
          "line 14: the row holds the total"},
         {"x,y\na,2\nb,7\nGrand total,9\n", {.target = "y"}, "line 4: the row holds the total"},
+        {"x,y\na,2\nb,7\nc,1\nAverage:,3.33\n", {.target = "y"}, "line 5: the row holds the averages"},
+        {"x,y\na,2\nb,7\nMax,7\nMean,4.5\n", {.target = "y"}, "line 5: the row holds the averages"},
+        {table_of("x,a,y", 12, [](int row) { return fmt::format("n,{},{}", row * row, 100 * row); }) +
+             "Average,42.17,550\n",
+         {.target = "y", .ignore = "x"},
+         "line 14: the row holds the averages"},
+        {"x,kind,y\n-,-,-\n1,a,b\n2,b,a\n", {.target = "y"}, "line 2: the row below the header holds units"},
+        {"x,kind,y\n[m],,[-]\n1,a,2\n2,b,3\n", {.target = "y"}, "line 2: the row below the header holds units"},
     }));
     CHECK_THROWS_WITH(Fitted(text, options), mentions("t.csv: ") && mentions(message));
+}
+
+TEST_CASE("A sample is not taken for a summary or for units") {
+    const std::string text =
+        GENERATE(std::string("grade,y\nAverage,2\nGood,6\nAverage,4\n"), std::string("x,y\nAverage,9\na,2\nb,6\n"),
+                 std::string("x,a,y\n(5),(2),(7)\n1,2,3\n"), std::string("x,a,y\nred,-,-\nblue,2,3\nred,4,1\n"),
+                 table_of("x,y", 15, [](int row) { return fmt::format("{},{}", row % 5, row % 3); }) + "2,1\n");
+    CHECK_NOTHROW(Fitted(text, {.target = "y", .task = Task::Regression}));
 }
 
 TEST_CASE("A class that the model lacks is named") {

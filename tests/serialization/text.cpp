@@ -85,7 +85,8 @@ TEST_CASE("A vocabulary encodes and decodes") {
 TEST_CASE("Plain text gives each token's successor, under a vocabulary of the training part") {
     const std::string text = GENERATE("aab\nabzaa",
                                       "\xEF\xBB\xBF"
-                                      "aab\r\nabzaa");
+                                      "aab\r\n\xEF\xBB\xBF"
+                                      "abzaa");
     const Fitted fitted("t.txt", text, {.text = {.length = 2}}, {0, 1});
     CHECK(fitted.vocabulary().tokens() == Tokens{"a", "\n", "b"});
     CHECK(fitted.inputs() == Ids{1, 1, 3, 2, 1, 3, 0, 1});
@@ -112,12 +113,28 @@ TEST_CASE("A column of text is cut or padded, and keeps its words and classes") 
     CHECK_THROWS_AS(load_dataset(fitted.folder.write("other.csv", "remark,mood\nbad,flat\n"), fitted.model), Error);
 }
 
-TEST_CASE("A class of one row is pointed out") {
+TEST_CASE("The spellings of a class are merged, and a class of one row is pointed out") {
     std::string warnings;
     DataOptions options = of_column();
     options.warn = [&](const std::string& warning) { warnings += warning; };
-    const Fitted fitted("t.csv", "remark,mood\na,up\na,down\na,Up\na,down\na,up\n", options);
-    CHECK(warnings.find("line 4: no other row has the class 'Up'") != std::string::npos);
+    const Fitted fitted("t.csv", "remark,mood\na,up\na,down\na,Up\na,down\na,up\na,dwn\n", options);
+    CHECK(fitted.model.classes == Tokens{"down", "dwn", "up"});
+    CHECK(warnings.find("'Up' counts as 'up'") != std::string::npos);
+    CHECK(warnings.find("line 7: no other row has the class 'dwn'") != std::string::npos);
+}
+
+TEST_CASE("A language model may not see the tokens that it is to predict") {
+    const auto error_with = [](const std::string& layer) {
+        const std::string description = R"({"inputs": {"tokens": [2]}, "layers": [
+            {"type": "embedding", "vocabulary": 4, "features": 2}, {"name": "mix", )" +
+                                        layer + R"(}, {"type": "dense", "units": 4}]})";
+        return error_of("t.txt", "cccabbc", {}, Blueprint::from_JSON(Json::parse(description)));
+    };
+    CHECK_THAT(error_with(R"("type": "attention", "heads": 1)"),
+               mentions("'mix' sees the later") && mentions("causal"));
+    CHECK_THAT(error_with(R"("type": "gru", "units": 2, "return_sequences": true, "bidirectional": true)"),
+               mentions("bidirectional"));
+    CHECK(error_with(R"("type": "attention", "heads": 1, "causal": true)").empty());
 }
 
 TEST_CASE("A description's embedding limits the vocabulary") {

@@ -37,14 +37,17 @@ TEST_CASE("generate continues the text that a model has learned", "[device]") {
     const std::string wild = generate + "--temperature 50 --seed ";
     CHECK(project.run(wild + "1").out == project.run(wild + "1 --no-cache").out);
     CHECK(project.run(wild + "1").out != project.run(wild + "2").out);
-    CHECK_THAT(project.run("generate gpt.safetensors --prompt az").err,
-               mentions("1 token that the model does not know"));
+    const auto strange = project.run("generate gpt.safetensors --prompt az --count 0");
+    CHECK_THAT(strange.err, mentions("1 token that the model does not know"));
+    CHECK(strange.out == "az\n");
 
     project.run("train gpt.safetensors --data text.txt --new-head --epochs 1 --out tuned.safetensors");
 
     project.check_refused("generate gpt.safetensors", {"--prompt"});
     project.check_refused("generate gpt.safetensors --prompt a --top-p 2", {"top-p"});
     project.check_refused("generate gpt.safetensors --ids '1 99'", {"99", "from 0 to"});
+    project.check_refused("generate gpt.safetensors --prompt a --stop-id 99", {"--stop-id", "from 0 to"});
+    project.check_refused("generate gpt.safetensors --prompt a --stop-id 0", {"never drawn"});
     project.check_refused("generate gpt.safetensors --ids 1,2", {"--ids", "'1,2'"});
     project.check_refused("generate gpt.safetensors --prompt ''", {"at least one token"});
 }

@@ -48,25 +48,30 @@ class TokenWriter {
 public:
     explicit TokenWriter(const Vocabulary* vocabulary) : vocabulary_(vocabulary) {}
 
-    /// False once the output cannot take more.
+    // False once the output cannot take more.
+
     bool write(std::int32_t id) {
-        const std::string text = text_of(id);
-        previous_ = {id};
+        if (!vocabulary_) return write(fmt::format("{}{}", last_letter_.empty() ? "" : " ", id));
+        std::string text = last_letter_;
+        append_token(text, vocabulary_->decode({&id, 1}), vocabulary_->unit());
+        return write(std::string_view(text).substr(last_letter_.size()));
+    }
+
+    bool write(std::string_view text) {
+        if (!text.empty()) last_letter_ = text.back();
         return std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
     }
 
 private:
-    // What stands between two words depends on both.
-    [[nodiscard]] std::string text_of(std::int32_t id) const {
-        if (!vocabulary_) return fmt::format("{}{}", previous_.empty() ? "" : " ", id);
-        std::vector<std::int32_t> both = previous_;
-        both.push_back(id);
-        return vocabulary_->decode(both).substr(vocabulary_->decode(previous_).size());
-    }
-
     const Vocabulary* vocabulary_;
-    std::vector<std::int32_t> previous_;
+    std::string last_letter_;  ///< It decides whether a word needs a space.
 };
+
+void check_stop_id(std::int32_t id, Index ids, const Sampling& sampling) {
+    if (id < 0 || id >= ids) fail("--stop-id: {} is no token id: the network has those from 0 to {}", id, ids - 1);
+    if (std::ranges::count(sampling.excluded, id) > 0)
+        fail("--stop-id: {} stands for no text, so it is never drawn", id);
+}
 
 }  // namespace
 
@@ -82,13 +87,17 @@ void run(const GenerateCommand& command) {
     Generator generator = within(command.model.path, [&] {
         return Generator(model.network, sampling, command.no_cache ? Caching::Off : Caching::Auto);
     });
+    if (command.stop_id) check_stop_id(*command.stop_id, model.network.output_shape().back(), sampling);
     const std::vector<std::int32_t> prompt = prompt_of(command, vocabulary);
     generator.add(prompt);
 
     std::ignore = generator.logits();
     announce(model.network);
     TokenWriter writer(command.ids ? nullptr : vocabulary);
-    for (const std::int32_t id : prompt) writer.write(id);
+    if (command.prompt)
+        writer.write(*command.prompt);
+    else
+        for (const std::int32_t id : prompt) writer.write(id);
 
     const Stopwatch watch;
     Index count = 0;
