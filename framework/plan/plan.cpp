@@ -43,10 +43,7 @@ void Plan::take_turn() {
         forward_.network().store().wait_for_writer(&forward_.context());
 }
 
-void Plan::run(Phase first, Phase last) {
-    if (whole_steps_) fail("this plan runs only whole steps");
-    take_turn();
-    const ThreadCount threads(request_.threads);
+const std::function<void()>& Plan::launch_of(Phase first, Phase last) {
     auto& captured = captured_[static_cast<size_t>(first)][static_cast<size_t>(last)];
     if (!captured) {
         const std::vector<Step>& steps = schedule_.steps();
@@ -55,30 +52,47 @@ void Plan::run(Phase first, Phase last) {
         // A graph would freeze the addresses of the caller's tensors.
         captured = request_.on_callers_tensors ? in_sequence(chosen) : forward_.context().capture(chosen);
     }
+    return captured;
+}
+
+void Plan::run(Phase first, Phase last) {
+    if (whole_steps_) fail("this plan runs only whole steps");
+    take_turn();
+    const ThreadCount threads(request_.threads);
     last_phase_run_.reset();
-    captured();
+    launch_of(first, last)();
     last_phase_run_ = last;
 }
 
-void Plan::repeat(Index count) {
+// The GPU idles for some microseconds between two graphs, which matters if they are short.
+Index Plan::steps_at_once() const {
+    constexpr Index steps_in_a_graph = 160;
+    const bool has_graphs = forward_.network().execution().device != Device::Cpu;
+    return has_graphs ? steps_in_a_graph / std::ssize(schedule_.steps()) : 1;
+}
+
+void Plan::prepare(Index count) {
     take_turn();
+    if (whole_steps_) return;
+    launch_of(Phase::Gather, Phase::Update);
+    const Index at_once = steps_at_once();
+    if (captured_several_ || at_once <= 1 || count < at_once) return;
+
+    const std::vector<Step>& steps = schedule_.steps();
+    several_steps_.clear();
+    for (Index i = 0; i < at_once; ++i) several_steps_.insert(several_steps_.end(), steps.begin(), steps.end());
+    captured_several_ = forward_.context().capture(several_steps_);
+}
+
+void Plan::repeat(Index count) {
+    prepare(count);
     if (whole_steps_) {
         whole_steps_->run(count);
         last_phase_run_ = Phase::Update;
         return;
     }
 
-    // The GPU idles for some microseconds between two graphs, which matters if they are short.
-    constexpr Index steps_in_a_graph = 160;
-    const std::vector<Step>& steps = schedule_.steps();
-    const bool has_graphs = forward_.network().execution().device != Device::Cpu;
-    const Index at_once = has_graphs ? steps_in_a_graph / std::ssize(steps) : 1;
-    for (; at_once > 1 && count >= at_once; count -= at_once) {
-        if (!captured_several_) {
-            several_steps_.clear();
-            for (Index i = 0; i < at_once; ++i) several_steps_.insert(several_steps_.end(), steps.begin(), steps.end());
-            captured_several_ = forward_.context().capture(several_steps_);
-        }
+    for (const Index at_once = steps_at_once(); at_once > 1 && count >= at_once; count -= at_once) {
         captured_several_();
         last_phase_run_ = Phase::Update;
     }

@@ -53,6 +53,9 @@ public:
     /// For a fed plan: runs every phase `count` times, in as few launches as it can.
     void repeat(Index count);
 
+    /// Does what the first `repeat(count)` would wait for: on the GPU, compiling the kernels and making the graphs.
+    void prepare(Index count);
+
     /// Points a port, and all that shares its memory, at the caller's memory; or with null, back into the arena.
     void borrow(TensorRef port, void* data) { schedule_.borrow(port, data); }
 
@@ -79,6 +82,9 @@ private:
 
     /// Orders this run after other workspaces' training and, if it trains, after all their work.
     void take_turn();
+
+    const std::function<void()>& launch_of(Phase first, Phase last);
+    [[nodiscard]] Index steps_at_once() const;
 
     ForwardPropagation& forward_;
     PlanRequest request_;

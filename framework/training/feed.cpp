@@ -97,8 +97,8 @@ Plan& Feed::activate(Index batch_size) {
 }
 
 void Feed::prepare() {
-    activate(job_.batch_size);
-    if (const Index rest = order_.size() % job_.batch_size; rest > 0) activate(rest);
+    activate(job_.batch_size).prepare(order_.size() / job_.batch_size);
+    if (const Index rest = order_.size() % job_.batch_size; rest > 0) activate(rest).prepare(1);
 }
 
 void Feed::start(std::span<const std::int32_t> order, std::uint64_t seed, Index first) {
