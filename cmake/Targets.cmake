@@ -55,7 +55,7 @@ function(lamina_widen source_list)
     set(wide ${${source_list}})
     list(FILTER wide INCLUDE REGEX "_avx512\\.cpp$")
     if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-        set_property(SOURCE ${wide} APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math -DEigen=WideEigen
+        set_property(SOURCE ${wide} APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math -UEigen -DEigen=WideEigen
             -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512bf16 -mprefer-vector-width=512)
     elseif(wide)
         list(REMOVE_ITEM ${source_list} ${wide})
