@@ -8,6 +8,7 @@
 #include <lamina/framework/generation/generator.h>
 #include <lamina/framework/network/network.h>
 #include <lamina/framework/plan/registered_kernels.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/tensor/arithmetic.h>
 #include <lamina/framework/tensor/concat.h>
 #include <lamina/framework/tensor/print.h>

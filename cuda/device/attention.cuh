@@ -25,6 +25,7 @@ struct AttentionTensors {
     T* key_deltas;
     T* value_deltas;
     unsigned label;
+    int first_sample;  ///< Among those of a shared batch, for dropout.
 };
 
 constexpr float log2_e = 1.4426950408889634F;
@@ -90,7 +91,8 @@ struct Work {
     lamina::RandomSequence draws(int query_head) const {
         constexpr AttentionMap map = Problem::map;
         if (map.dropout == 0) return lamina::RandomSequence(0);
-        return map.draws(tensors.random_state[0], tensors.random_state[1], tensors.label, sample, query_head);
+        return map.draws(tensors.random_state[0], tensors.random_state[1], tensors.label, tensors.first_sample + sample,
+                         query_head);
     }
 
     /// Calls `action(first_key, keys, values)` with tiles of all that the block's queries see.

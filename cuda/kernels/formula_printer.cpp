@@ -97,7 +97,9 @@ private:
             case Operation::Channel: return fmt::format("static_cast<float>(a{0}[offset{0} + channel])", i);
             case Operation::Element:
                 return instruction.tensor == layout_.given ? "given[lane]" : fmt::format("packs.p{}[lane]", i);
-            case Operation::Random: return fmt::format("own.random{}.uniform(index * lanes + lane)", i);
+            case Operation::Random:
+                return fmt::format("own.random{}.uniform({}index * lanes + lane)", i,
+                                   instruction.first > 0 ? fmt::format("first{} + ", i) : "");
             case Operation::Sum: return fmt::format("totals[{}]", std::ranges::find(sums_, i) - sums_.begin());
             default: break;
         }
@@ -124,6 +126,7 @@ private:
         for (size_t i = 0; i < instructions_.size(); ++i) {
             if (instructions_[i].tensor)
                 line("const {0}* a{1}; unsigned offset{1};", device_name(instructions_[i].tensor->type), i);
+            if (instructions_[i].first > 0) line("unsigned first{};", i);
             if (instructions_[i].operation == Operation::Constant) line("float a{};", i);
         }
         for (size_t k = 0; k < program_.stores.size(); ++k)
@@ -228,6 +231,7 @@ Argument formula_arguments(const SweepProgram& program) {
     std::vector<Argument> members;
     for (const auto& instruction : program.instructions) {
         if (instruction.tensor) members.insert(members.end(), {instruction.tensor, narrow(instruction.offset())});
+        if (instruction.first > 0) members.emplace_back(static_cast<unsigned>(instruction.first));
         if (instruction.operation == Operation::Constant)
             members.emplace_back(static_cast<float>(instruction.constant));
     }

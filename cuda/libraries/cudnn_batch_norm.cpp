@@ -57,6 +57,7 @@ public:
     static bool supports(const Match& match) {
         const Node& node = match.first();
         const bool is_training = match.plan.is_training();
+        if (match.plan.portion().shares_statistics) return false;
         if (is_training && (node.input()->rows() == 1 || node.op->is_frozen())) return false;
         return CudnnOperation::exists(match.plan, [&] { return forward(node, is_training); }) &&
                (!is_training ||

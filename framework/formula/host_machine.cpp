@@ -56,7 +56,7 @@ public:
                 load(at(1));
                 break;
             case Action::Draw:
-                draw(step.places[0], first, at(1), size);
+                draw(step.places[0], step.places[2].offset + first, at(1), size);
                 load(at(1));
                 break;
         }

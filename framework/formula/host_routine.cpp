@@ -76,6 +76,7 @@ private:
         if (calls) {
             step.places[0] = operands.empty() ? Place{.tensor = instruction.tensor, .offset = instruction.offset()}
                                               : place_of(operands[0]);
+            step.places[2].offset = instruction.first;
             save_held();
             std::optional<Place>& place = places_[now_];
             step.places[1] = place ? *place : place.emplace(new_temporary(now_));

@@ -55,7 +55,7 @@ public:
         IfGreater,
         IfGreaterOrEqual,
         Call,  ///< Applies a function to the first place, and leaves the result in the second and the accumulator.
-        Draw,  ///< The same with random numbers, from the state in the first place.
+        Draw,  ///< The same with random numbers, from the state in the first place and the third's offset on.
     };
 
     struct Step {

@@ -18,7 +18,8 @@ public:
         const Symbol::Term& term = symbol.term();
         if (const auto seen = positions_.find(&term); seen != positions_.end()) return seen->second;
 
-        Instruction instruction{.operation = term.operation, .constant = term.constant, .tensor = term.tensor};
+        Instruction instruction{
+            .operation = term.operation, .constant = term.constant, .tensor = term.tensor, .first = term.first};
         for (const Symbol& operand : term.operands) instruction.operands.push_back(add(operand));
         instruction.stage = stage_of(instruction);
 

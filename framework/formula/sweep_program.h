@@ -19,6 +19,7 @@ struct SweepProgram {
         std::vector<size_t> operands{};
         double constant = 0;
         TensorRef tensor = nullptr;
+        Index first = 0;  ///< As in the term.
         Stage stage = Stage::Before;
 
         /// Where a Channel or Scalar starts in its tensor; a Random's label.

@@ -18,6 +18,7 @@ enum class Operation : std::uint8_t {
     Element,  ///< A tensor's value for this element.
     Random,
     Sum,
+    SumOverRanks,
     Add,
     Subtract,
     Multiply,
@@ -43,6 +44,7 @@ public:
         std::vector<Symbol> operands{};
         double constant = 0;
         TensorRef tensor = nullptr;
+        Index first = 0;  ///< Where a Random starts in its sequence.
     };
 
     Symbol(double constant = 0) : Symbol(Term{.constant = constant}) {}
@@ -57,9 +59,11 @@ public:
         return Symbol({.operation = Operation::Channel, .constant = static_cast<double>(first), .tensor = tensor});
     }
 
-    /// Uniform in [0, 1) for each element. `state` holds a seed and a counter; each `label` has its own values.
-    static Symbol random(TensorRef state, std::uint32_t label) {
-        return Symbol({.operation = Operation::Random, .constant = static_cast<double>(label), .tensor = state});
+    /// Uniform in [0, 1) for each element. `state` holds a seed and a counter; each `label` has its own values,
+    /// of which the `first` ones are skipped.
+    static Symbol random(TensorRef state, std::uint32_t label, Index first = 0) {
+        return Symbol(
+            {.operation = Operation::Random, .constant = static_cast<double>(label), .tensor = state, .first = first});
     }
 
     static Symbol apply(Operation operation, std::vector<Symbol> operands) {
@@ -90,6 +94,9 @@ public:
 
     /// Over all the elements of each channel.
     friend Symbol sum(const Symbol& x) { return apply(Operation::Sum, {x}); }
+
+    /// Of a value for each channel, over the ranks that share the batch. Only for a plan that has a collective.
+    friend Symbol sum_over_ranks(const Symbol& x) { return apply(Operation::SumOverRanks, {x}); }
 
 private:
     std::shared_ptr<const Term> term_;

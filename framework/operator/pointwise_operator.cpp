@@ -19,14 +19,17 @@ void evaluate(const TensorView& shaped_like, const Formula& formula) {
 }  // namespace
 
 Operands PointwiseOperator::operands(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
-                                     TensorRef random_state, size_t layer, bool is_training) const {
+                                     TensorRef random_state, size_t layer, bool is_training,
+                                     const Portion& portion) const {
     constexpr size_t slots_per_layer = 256;
     Operands x{.output = Symbol::element(outputs.front()),
-               .random = Symbol::random(random_state, layer * slots_per_layer + output_slots.front()),
+               .random = Symbol::random(random_state, layer * slots_per_layer + output_slots.front(),
+                                        portion.before(inputs.front()->size())),
                .first_input = inputs.front(),
                .saved = {outputs.begin() + 1, outputs.end()},
                .rows = inputs.front()->rows(),
                .is_training = is_training};
+    if (portion.shares_statistics) x.rows_of_all_ranks = portion.in_whole(x.rows);
     for (const TensorRef input : inputs) x.inputs.push_back(Symbol::element(input));
     return x;
 }
@@ -36,7 +39,7 @@ Operands PointwiseOperator::operands_in(const ForwardPropagation& forward, size_
     std::vector<TensorRef> outputs(output_slots.size());
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = &get_input(forward, layer, i);
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = &get_output(forward, layer, i);
-    return operands(inputs, outputs, &forward.counters().random_state, layer, is_training);
+    return operands(inputs, outputs, &forward.counters().random_state, layer, is_training, forward.portion());
 }
 
 void PointwiseOperator::forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const {

@@ -2,7 +2,9 @@
 
 #include <lamina/framework/formula/sweep.h>
 #include <lamina/framework/operator/operator.h>
+#include <lamina/framework/ranks/portion.h>
 
+#include <optional>
 #include <vector>
 
 namespace lamina {
@@ -18,6 +20,9 @@ struct Operands {
     std::vector<TensorRef> saved{};   ///< The outputs after the first.
     Index rows = 0;                   ///< How many elements each channel has.
     bool is_training = false;
+
+    /// Set if an operator that `measures` is to measure the batch of all the ranks, with `sum_over_ranks`.
+    std::optional<Index> rows_of_all_ranks{};
 
     [[nodiscard]] const Symbol& input() const { return inputs.front(); }
 };
@@ -48,7 +53,8 @@ public:
 
     /// The operands of this operator in `layer`, all read from memory. `outputs` starts with the result.
     [[nodiscard]] Operands operands(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
-                                    TensorRef random_state, size_t layer, bool is_training) const;
+                                    TensorRef random_state, size_t layer, bool is_training,
+                                    const Portion& portion = {}) const;
 
 protected:
     /// A parameter or state with a value for each channel.

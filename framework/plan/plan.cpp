@@ -66,6 +66,8 @@ void Plan::run(Phase first, Phase last) {
 
 // The GPU idles for some microseconds between two graphs, which matters if they are short.
 Index Plan::steps_at_once() const {
+    // Ranks must launch matching graphs, though their plans may differ in length.
+    if (request_.portion.collective) return 1;
     constexpr Index steps_in_a_graph = 160;
     const bool has_graphs = forward_.network().execution().device != Device::Cpu;
     return has_graphs ? steps_in_a_graph / std::ssize(schedule_.steps()) : 1;

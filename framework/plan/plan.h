@@ -22,6 +22,8 @@ struct PlanRequest {
 
     const BatchSlice* slice = nullptr;  ///< For a plan that computes a part of another's batch.
 
+    Portion portion{};  ///< If the plan's `batch_size` samples are only part of a batch.
+
     bool on_callers_tensors = false;  ///< Lets `borrow` point the ports at them.
     int threads = 0;                  ///< The workspace fills this in.
 

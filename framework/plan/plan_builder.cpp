@@ -1,6 +1,8 @@
 #include <lamina/framework/plan/plan_builder.h>
 #include <lamina/framework/plan/producer.h>
+#include <lamina/framework/plan/split_sweep.h>
 #include <lamina/framework/plan/sweep_steps.h>
+#include <lamina/framework/ranks/collective.h>
 
 #include <algorithm>
 #include <numeric>
@@ -24,9 +26,27 @@ void PlanBuilder::add(Step step) {
 
 void PlanBuilder::add(std::string kernel, const Sweep& sweep) {
     if (sweep.empty()) return;
+    if (const auto split =
+            portion_.collective ? split_at_ranks(sweep, schedule_, context_.execution()) : std::nullopt) {
+        add(kernel, split->before);
+        add_sum_over_ranks(split->terms);
+        add(std::move(kernel), split->after);
+        return;
+    }
     Step step{.kernel = std::move(kernel)};
     set_sweep(step, sweep);
     add(std::move(step));
+}
+
+void PlanBuilder::add_sum_over_ranks(const Tensor& values, bool may_lag) {
+    const TensorRef listed = schedule_.part_of(&values, 0, values.size());
+    add({.kernel = portion_.collective->name(),
+         .reads = {listed},
+         .writes = {listed, portion_.collective->turn()},
+         .run = [&context = context_, portion = portion_, values, may_lag] {
+             if (portion.is_idle()) context.fill(values.data, 0, values.bytes());
+             portion.collective->sum(values, may_lag);
+         }});
 }
 
 void PlanBuilder::add(std::string kernel, std::shared_ptr<const Producer> producer) {

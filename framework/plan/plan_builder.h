@@ -3,6 +3,7 @@
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/formula/sweep.h>
 #include <lamina/framework/plan/schedule.h>
+#include <lamina/framework/ranks/portion.h>
 #include <lamina/framework/tensor/tensor_spec.h>
 
 #include <unordered_map>
@@ -18,12 +19,14 @@ class Counters;
 /// of their output complete, because the backward pass is planned in reverse order.
 class PlanBuilder {
 public:
-    PlanBuilder(Schedule& schedule, Context& context, const Counters& counters, bool is_training)
-        : schedule_(schedule), context_(context), counters_(counters), is_training_(is_training) {}
+    PlanBuilder(Schedule& schedule, Context& context, const Counters& counters, bool is_training,
+                const Portion& portion = {})
+        : schedule_(schedule), context_(context), counters_(counters), is_training_(is_training), portion_(portion) {}
 
     [[nodiscard]] Context& context() const { return context_; }
     [[nodiscard]] const Counters& counters() const { return counters_; }
     [[nodiscard]] bool is_training() const { return is_training_; }
+    [[nodiscard]] const Portion& portion() const { return portion_; }
 
     TensorRef tensor(const Shape& shape, Element type);
     TensorRef tensor_like(TensorRef other) { return schedule_.tensor(other->shape, other->type); }
@@ -36,8 +39,11 @@ public:
 
     void add(Step step);
 
-    /// Does nothing if the sweep is empty.
+    /// Does nothing if the sweep is empty. One with sums over ranks becomes several steps.
     void add(std::string kernel, const Sweep& sweep);
+
+    /// Adds up a tensor from outside the arena over the ranks, in place; see `Collective::sum`.
+    void add_sum_over_ranks(const Tensor& values, bool may_lag = false);
 
     /// The first sweep that reads the producer's result may become its epilogue.
     void add(std::string kernel, std::shared_ptr<const Producer> producer);
@@ -92,6 +98,7 @@ private:
     Context& context_;
     const Counters& counters_;
     bool is_training_;
+    Portion portion_;
 
     Phase phase_ = Phase::Gather;
     std::vector<std::string> layers_;

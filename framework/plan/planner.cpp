@@ -1,6 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/registry.h>
 #include <lamina/framework/device/gather.h>
+#include <lamina/framework/plan/gradient_sums.h>
 #include <lamina/framework/plan/operator_kernel.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/plan/update_steps.h>
@@ -28,9 +29,9 @@ Symbol hits_of(const Loss& loss, const Node& node) {
 }
 
 /// The delta of each term. A mean of weighted terms still has to divide it by the sum of the weights.
-double slope_of(const Loss& loss, const Node& node) {
+double slope_of(const Loss& loss, const Node& node, const Portion& portion) {
     const bool divides_by_count = loss.reduction() == Reduction::Mean && !loss.weighs_terms();
-    return loss.weight() / (divides_by_count ? static_cast<double>(node.output()->size()) : 1);
+    return loss.weight() / (divides_by_count ? static_cast<double>(portion.in_whole(node.output()->size())) : 1);
 }
 
 bool divides_by_weights(const Loss& loss) { return loss.reduction() == Reduction::Mean && loss.weighs_terms(); }
@@ -41,7 +42,8 @@ Planner::Planner(Plan& plan)
     : plan_(plan),
       request_(plan.request_),
       network_(plan.forward_.network()),
-      builder_(plan.schedule_, plan.forward_.context(), plan.forward_.counters(), request_.backward != nullptr) {}
+      builder_(plan.schedule_, plan.forward_.context(), plan.forward_.counters(), request_.backward != nullptr,
+               request_.portion) {}
 
 void Planner::build() {
     flatten();
@@ -85,7 +87,7 @@ void Planner::flatten() {
         const TensorRef targets = builder_.tensor(loss.target_shape().batched(request_.batch_size), loss.target_type());
         plan_.schedule_.pin(ports.targets.emplace_back(targets));
         flatten_layer(loss.layer(), {ports.outputs[loss.output()], targets});
-        if (!divides_by_weights(loss)) give_delta(nodes_.back(), slope_of(loss, nodes_.back()));
+        if (!divides_by_weights(loss)) give_delta(nodes_.back(), slope_of(loss, nodes_.back(), request_.portion));
         if (!request_.feed) plan_.schedule_.pin(ports.loss_terms.emplace_back(nodes_.back().output()));
     }
 }
@@ -139,13 +141,14 @@ Shape Planner::shape_of(const Shape& sample, Index samples) const {
 bool Planner::find_whole_step_kernel() {
     const bool is_fed_training = request_.feed && request_.feed->is_plain() && request_.backward && request_.loss;
     if (!is_fed_training || loss_nodes().size() != 1 || network_.execution().kernels != Kernels::Auto) return false;
+    if (request_.portion.whole > 0) return false;
 
     const Loss& loss = request_.loss->losses().front();
     const auto has_ties = [](const Layer* layer) { return !layer->ties().empty(); };
     if (loss.ignores_padding() || std::ranges::any_of(layers_, has_ties)) return false;
 
     const Node& node = nodes_.back();
-    WholeStepJob job{request_, builder_, inputs_, nodes_, {}, slope_of(loss, node), hits_of(loss, node)};
+    WholeStepJob job{request_, builder_, inputs_, nodes_, {}, slope_of(loss, node, {}), hits_of(loss, node)};
     for (const Layer* layer : layers_) job.layer_names.push_back(layer->name());
     const auto& registry = Registry<WholeStepKernel>::instance();
     for (const std::string& name : registry.names())
@@ -263,7 +266,7 @@ void Planner::plan_metrics() {
         return;
     }
     // The first loss's sweep also does the counting.
-    sweep.increment(&builder_.counters().samples, request_.batch_size);
+    if (!request_.portion.is_idle()) sweep.increment(&builder_.counters().samples, request_.batch_size);
     for (size_t i = 0; i < loss_nodes().size(); ++i)
         plan_reduction(request_.loss->losses()[i], loss_nodes()[i], std::exchange(sweep, {}));
 }
@@ -273,17 +276,24 @@ void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
     const Counters::TotalViews& totals = builder_.counters().totals[loss.output()];
     const TensorRef terms = node.output();
     sweep.size = terms->size();
-    sweep.accumulate(&totals.terms, sum(Symbol::element(terms)));
-    if (loss.has_accuracy()) sweep.accumulate(&totals.hits, sum(hits_of(loss, node)));
+    const Portion& portion = request_.portion;
+    const auto count = [&](const TensorView& total, const Symbol& value) {
+        if (!portion.is_idle()) sweep.accumulate(&total, value);
+    };
+    count(totals.terms, sum(Symbol::element(terms)));
+    if (loss.has_accuracy()) count(totals.hits, sum(hits_of(loss, node)));
 
-    const Symbol weights = loss.weighs_terms() ? sum(Symbol::element(node.outputs[Loss::term_weights]))
-                                               : static_cast<double>(request_.batch_size);
+    Symbol weights = static_cast<double>(portion.in_whole(request_.batch_size));
+    if (loss.weighs_terms()) {
+        const Symbol own = sum(Symbol::element(node.outputs[Loss::term_weights]));
+        count(totals.weights, own);
+        weights = portion.collective ? sum_over_ranks(own) : own;
+    }
     const Optimizer* optimizer = request_.backward ? request_.backward->optimizer() : nullptr;
     if (optimizer && optimizer->batch_weight()) sweep.store_channels(optimizer->batch_weight(), weights);
-    if (loss.weighs_terms()) sweep.accumulate(&totals.weights, weights);
     if (divides_by_weights(loss)) {
         const TensorRef share = builder_.tensor({1}, Element::Wide);
-        sweep.store_channels(share, where(weights > 0, slope_of(loss, node) / weights, 0));
+        sweep.store_channels(share, where(weights > 0, slope_of(loss, node, portion) / weights, 0));
         give_delta(node, Symbol::scalar(share));
     }
 
@@ -325,12 +335,17 @@ void Planner::plan_backward() {
         for (size_t i = 0; i < loss_nodes().size(); ++i)
             plan_callers_delta(loss_nodes()[i].output(), request_.loss->losses()[i].weight());
 
-    for (size_t i = plan_.kernels_.size(); i-- > 0;)
-        if (Kernel& kernel = *plan_.kernels_[i]; builder_.has_delta(kernel.nodes().back().output()))
-            plan_kernel(kernel, Phase::Backward);
+    GradientSums sums(builder_, network_, request_.backward->gradients());
+    for (size_t i = plan_.kernels_.size(); i-- > 0;) {
+        Kernel& kernel = *plan_.kernels_[i];
+        sums.add_after(kernel.nodes().back().layer);
+        if (builder_.has_delta(kernel.nodes().back().output())) plan_kernel(kernel, Phase::Backward);
+    }
 
     builder_.enter(Phase::Backward);
     plan_tied_gradients();
+    sums.add_rest();
+    builder_.enter(Phase::Backward);
     if (const LossScaler* scaler = request_.backward->scaler())
         for (const Sweep& check : scaler->checks()) builder_.add("check gradients", check);
     if (request_.backward->wants_input_deltas())

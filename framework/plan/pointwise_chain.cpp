@@ -12,7 +12,7 @@ PointwiseChain::PointwiseChain(std::span<const Node> nodes, const PlanBuilder& p
     : nodes_(nodes.begin(), nodes.end()) {
     for (const Node& node : nodes_) {
         Operands x = formulas(node).operands(node.inputs, node.outputs, &plan.counters().random_state, node.layer,
-                                             plan.is_training());
+                                             plan.is_training(), plan.portion());
         if (plan.is_inexact(node.input())) x.first_input = nullptr;
         for (size_t input = 0; input < x.inputs.size(); ++input)
             if (is_carried(operands_.size(), input)) x.inputs[input] = value_;

@@ -1,5 +1,6 @@
 #include <lamina/framework/formula/rewrite.h>
 #include <lamina/framework/formula/sweep_program.h>
+#include <lamina/framework/plan/parameter_ranges.h>
 #include <lamina/framework/plan/update_steps.h>
 #include <lamina/framework/training/optimizer.h>
 
@@ -32,39 +33,12 @@ Sweep part_of(const Sweep& whole, Schedule& schedule, Index first, Index end) {
     });
 }
 
-bool is_tied(const Layer& layer, const Operator& op, size_t position) {
-    return std::ranges::any_of(layer.ties(),
-                               [&](const Layer::Tie& tie) { return tie.op == &op && tie.position == position; });
-}
-
-/// Where a layer's own parameters begin in a group's buffer, if it has any there.
-std::optional<Index> first_parameter(const Layer& layer, const TensorView& buffer) {
-    const auto begin = reinterpret_cast<std::intptr_t>(buffer.data);
-    for (const auto& op : layer.operators())
-        for (size_t i = 0; i < op->parameter_specs().size(); ++i)
-            if (const Index bytes = reinterpret_cast<std::intptr_t>(op->parameter(i).data) - begin;
-                bytes >= 0 && bytes < buffer.bytes() && !is_tied(layer, *op, i))
-                return bytes / size_of(buffer.type);
-    return std::nullopt;
-}
-
 /// The update of a group in parts, from the last layers to the first.
 std::vector<Part> cut(const Sweep& sweep, const ParameterStore::Group& group, Schedule& schedule,
                       const Network& network) {
-    // Smaller parts would cost more in launches than they hide.
-    const Index least = std::max(Index{1} << 18, sweep.size / 12);
-
     std::vector<Part> parts;
-    std::vector<std::string> layers;
-    Index end = sweep.size;
-    for (const Layer& layer : std::views::reverse(network.layers())) {
-        const std::optional<Index> first = first_parameter(layer, group.working);
-        if (!first) continue;
-        layers.push_back(layer.name());
-        if (*first > 0 && end - *first < least) continue;
-        parts.push_back({part_of(sweep, schedule, *first, end), std::exchange(layers, {})});
-        end = *first;
-    }
+    for (const ParameterRange& range : cut_by_layers(group, network))
+        parts.push_back({part_of(sweep, schedule, range.first, range.end), range.layers});
     return parts;
 }
 

@@ -24,14 +24,16 @@ void fail_with_batch_advice(ForwardPropagation& forward, const PlanRequest& requ
         fail("{}", message);
 
     const std::string_view cause = message.substr(0, message.rfind(';'));
+    const char* each = request.portion.whole > request.batch_size ? " on each rank" : "";
     PlanRequest smaller = request;
     for (size_t size = std::bit_floor<size_t>(request.batch_size - 1); size > 0; size /= 2) {
         smaller.batch_size = static_cast<Index>(size);
         if (const std::optional<Index> bytes = arena_if_it_fits(forward, smaller))
-            fail("batches of {}: {}; a batch size of {} would fit, in {} MiB", request.batch_size, cause, size,
-                 divide_up(*bytes, Index{1} << 20));
+            fail("batches of {}{}: {}; a batch size of {}{} would fit, in {} MiB", request.batch_size, each, cause,
+                 size, each, divide_up(*bytes, Index{1} << 20));
     }
-    fail("batches of {}: {}; not even one sample fits, so use a smaller network or input", request.batch_size, cause);
+    fail("batches of {}{}: {}; not even one sample fits, so use a smaller network or input", request.batch_size, each,
+         cause);
 }
 
 }  // namespace lamina

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/stopwatch.h>
 #include <lamina/framework/generation/generator.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/training/benchmark.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
@@ -38,15 +39,17 @@ double median(std::vector<double> values) {
 
 class Bench {
 public:
-    Bench(ForwardPropagation& forward, const PlanRequest& job)
-        : forward_(forward),
+    Bench(ForwardPropagation& forward, const PlanRequest& job, Ranks& ranks = Ranks::alone(), BatchSharing sharing = {})
+        : ranks_(ranks),
+          forward_(forward),
           job_(job),
           steps_per_pass_(std::max(distinct_batches, longest_pass / checked_batch_size(job))) {
         const Network& network = forward.network();
         const Index samples = distinct_batches * job.batch_size;
         feed_ = std::make_unique<Feed>(
             forward, make_resident(random_data(network, job.loss, samples), network.execution().device),
-            steps_per_pass_ * job.batch_size, job);
+            steps_per_pass_ * job.batch_size, job, std::move(sharing));
+        feed_->prepare();
 
         std::vector<std::int32_t> order = in_order(steps_per_pass_ * job.batch_size);
         if (job.backward) shuffle(order, 0);
@@ -82,7 +85,8 @@ private:
             steps -= feed_->advance(steps);
             samples += forward_.context().read<std::int64_t>(feed_->position());
         }
-        return watch.seconds() * static_cast<double>(job_.batch_size) / static_cast<double>(samples);
+        const double seconds = ranks_.gather(watch.seconds()).front();
+        return seconds * static_cast<double>(feed_->plan().request().batch_size) / static_cast<double>(samples);
     }
 
     void time_each(std::vector<PlanReport::Step>& steps) {
@@ -96,6 +100,7 @@ private:
         for (size_t i = 0; i < steps.size(); ++i) steps[i].milliseconds = median(times[i]);
     }
 
+    Ranks& ranks_;
     ForwardPropagation& forward_;
     PlanRequest job_;
     Index steps_per_pass_;
@@ -123,7 +128,8 @@ PlanReport report(ForwardPropagation& forward, const PlanRequest& job) {
 
 Benchmark benchmark_training(Network& network, const TrainingOptions& options, bool profile) {
     return with_training_job(network, options, [&](ForwardPropagation& forward, const PlanRequest& job) {
-        return Bench(forward, job).measure(profile);
+        Ranks& ranks = Ranks::of_job();
+        return Bench(forward, job, ranks, {ranks, forward.context(), options.per_rank_statistics}).measure(profile);
     });
 }
 

@@ -12,7 +12,7 @@ struct Benchmark {
 };
 
 /// Times the step that Trainer runs, on shuffled random data. This trains the network on that data.
-/// With `profile`, also times each step of the plan.
+/// With `profile`, also times each step of the plan. Under mpirun, the job's ranks share the batch.
 Benchmark benchmark_training(Network& network, const TrainingOptions& options, bool profile = false);
 
 /// Times the step that `predict` runs, leaving the outputs on the device.

@@ -32,6 +32,14 @@ Network exposed(const Network& network) {
 
 }  // namespace
 
+std::vector<TensorView> state_buffers(const Network& network) {
+    std::vector<TensorView> buffers;
+    for (const Layer& layer : network.layers())
+        for (const auto& op : layer.operators())
+            for (size_t i = 0, count = op->state_specs().size(); i < count; ++i) buffers.push_back(op->state(i));
+    return buffers;
+}
+
 std::vector<TensorView> weight_buffers(const Network& network) {
     network.store().wait_for_users();
     network.store().note_change();  // Callers may write to them.
@@ -40,9 +48,7 @@ std::vector<TensorView> weight_buffers(const Network& network) {
         buffers.push_back(group.master);
         if (group.working.data != group.master.data) buffers.push_back(group.working);
     }
-    for (const Layer& layer : network.layers())
-        for (const auto& op : layer.operators())
-            for (size_t i = 0, count = op->state_specs().size(); i < count; ++i) buffers.push_back(op->state(i));
+    std::ranges::copy(state_buffers(network), std::back_inserter(buffers));
     return buffers;
 }
 

@@ -23,4 +23,7 @@ std::string origin_of_loss(const ForwardPropagation& forward, const Dataset& dat
 /// All the memory of a network's parameters and state, once no work on it is queued.
 std::vector<TensorView> weight_buffers(const Network& network);
 
+/// The last of those, which no optimizer sets, such as running statistics.
+std::vector<TensorView> state_buffers(const Network& network);
+
 }  // namespace lamina

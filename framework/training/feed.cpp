@@ -67,26 +67,35 @@ void shuffle(std::span<std::int32_t> order, std::uint64_t seed) {
     }
 }
 
-Feed::Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job)
+Feed::Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job, BatchSharing sharing)
     : forward_(forward),
       data_(std::move(resident)),
+      samples_(samples),
       job_(job),
-      order_(Tensor::zeros({samples}, DataType::I32, forward.network().execution().device)),
-      position_(Tensor::zeros({1}, DataType::I64, order_.device)),
-      seed_(Tensor::zeros({1}, DataType::U64, order_.device)),
+      sharing_(std::move(sharing)),
+      position_(Tensor::zeros({1}, DataType::I64, forward.network().execution().device)),
+      seed_(Tensor::zeros({1}, DataType::U64, position_.device)),
       taken_(samples) {
     job_.batch_size = std::min(checked_batch_size(job), samples);
     job_.feed = this;
+    order_ = Tensor::zeros({own(samples)}, DataType::I32, position_.device);
     for (const Dataset::Input& input : data_.inputs)
         if (input.read)
-            streams_.push_back(std::make_unique<SampleStream>(forward.context(), input, samples, job_.batch_size));
+            streams_.push_back(
+                std::make_unique<SampleStream>(forward.context(), input, own(samples), own(job_.batch_size)));
 }
 
 Feed::~Feed() { forward_.forget(this); }
 
-Plan& Feed::activate(Index batch_size) {
+PlanRequest Feed::request_for(Index batch_size) const {
     PlanRequest request = job_;
-    request.batch_size = batch_size;
+    request.portion = sharing_.portion_of(batch_size);
+    request.batch_size = own(batch_size);
+    return request;
+}
+
+Plan& Feed::activate(Index batch_size) {
+    const PlanRequest request = request_for(batch_size);
     try {
         Plan& batch_plan = forward_.plan(request);
         forward_.activate(batch_plan);
@@ -97,12 +106,21 @@ Plan& Feed::activate(Index batch_size) {
 }
 
 void Feed::prepare() {
-    activate(job_.batch_size).prepare(order_.size() / job_.batch_size);
-    if (const Index rest = order_.size() % job_.batch_size; rest > 0) activate(rest).prepare(1);
+    const auto prepare_for = [&](Index batch_size, Index batches) {
+        // A graph is made again if the arena grows. Ranks must make theirs together, so they wait for the first step.
+        if (Plan& batch_plan = activate(batch_size); batch_plan.request().portion.collective)
+            sharing_.check(batch_plan.report());
+        else
+            batch_plan.prepare(batches);
+    };
+    prepare_for(job_.batch_size, samples_ / job_.batch_size);
+    if (const Index rest = samples_ % job_.batch_size; rest > 0) prepare_for(rest, 1);
 }
 
 void Feed::start(std::span<const std::int32_t> order, std::uint64_t seed, Index first) {
-    if (std::ssize(order) != order_.size()) fail("a pass needs {} samples, not {}", order_.size(), order.size());
+    if (std::ssize(order) != samples_) fail("a pass needs {} samples, not {}", samples_, order.size());
+    std::vector<std::int32_t> own_order;
+    if (order_.size() < samples_) order = own_order = sharing_.planned_of(order, job_.batch_size);
     forward_.context().copy(order.data(), order_.data, order_.bytes());
     if (!is_plain()) forward_.context().copy(&seed, seed_.data, sizeof seed);
     for (const auto& stream : streams_) stream->set_order(order);
@@ -110,34 +128,36 @@ void Feed::start(std::span<const std::int32_t> order, std::uint64_t seed, Index 
 }
 
 void Feed::restart(Index first) {
-    if (first < 0 || first > order_.size() || (first % job_.batch_size != 0 && first != order_.size()))
-        fail("a pass of {} samples resumes only between batches of {}, not at {}", order_.size(), job_.batch_size,
-             first);
+    if (first < 0 || first > samples_ || (first % job_.batch_size != 0 && first != samples_))
+        fail("a pass of {} samples resumes only between batches of {}, not at {}", samples_, job_.batch_size, first);
     for (const auto& stream : streams_) stream->stop();
-    if (first == 0)
+    if (const Index position = own(first); position == 0)
         forward_.context().fill(position_.data, 0, position_.bytes());
     else
-        forward_.context().copy(&first, position_.data, sizeof first);
+        forward_.context().copy(&position, position_.data, sizeof position);
     taken_ = first;
 }
 
 Index Feed::wait_for_samples() {
-    Index ready = order_.size() - taken_;
-    for (const auto& stream : streams_) ready = std::min(ready, stream->wait_for(taken_));
-    return ready;
+    const Index position = own(taken_);
+    const Index left = order_.size() - position;
+    Index ready = left;
+    for (const auto& stream : streams_) ready = std::min(ready, stream->wait_for(position));
+    return ready == left ? samples_ - taken_ : ready / own(job_.batch_size) * job_.batch_size;
 }
 
 Plan& Feed::take_batch() {
     if (done()) fail("the pass is over; start another");
-    Plan& batch_plan = activate(std::min(job_.batch_size, wait_for_samples()));
-    taken_ += batch_plan.request().batch_size;
+    const Index size = std::min(job_.batch_size, wait_for_samples());
+    Plan& batch_plan = activate(size);
+    taken_ += size;
     return batch_plan;
 }
 
 Index Feed::step() {
-    Plan& batch_plan = take_batch();
-    batch_plan.repeat(1);
-    return batch_plan.request().batch_size;
+    const Index before = taken_;
+    take_batch().repeat(1);
+    return taken_ - before;
 }
 
 Index Feed::advance(Index batches) {
@@ -155,7 +175,7 @@ Index Feed::advance(Index batches) {
 
 std::vector<double> Feed::step_timed() {
     Plan& batch_plan = take_batch();
-    const Index more = batch_plan.runs_whole_steps() ? (order_.size() - taken_) / job_.batch_size : 0;
+    const Index more = batch_plan.runs_whole_steps() ? (samples_ - taken_) / job_.batch_size : 0;
     taken_ += more * job_.batch_size;
     return batch_plan.run_timed(1 + more);
 }

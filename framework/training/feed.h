@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/framework/plan/plan.h>
+#include <lamina/framework/ranks/batch_sharing.h>
 #include <lamina/framework/training/dataset.h>
 
 #include <cstdint>
@@ -27,10 +28,14 @@ void shuffle(std::span<std::int32_t> order, std::uint64_t seed);
 
 /// Takes a workspace through a data set, one whole step for each batch. The device keeps its own place in the order
 /// of samples, so the host sends nothing but the launch. The last batch has its true size.
+///
+/// Where ranks share the batches, the arguments and results here count the samples of all. Only a rank's own reach its
+/// device's order and its streams.
 class Feed {
 public:
     /// A pass has `samples` samples. `job` gives the batch size, and the loss and BackPropagation if any.
-    Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job);
+    Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job,
+         BatchSharing sharing = {});
     ~Feed();
     Feed(const Feed&) = delete;
     Feed& operator=(const Feed&) = delete;
@@ -47,7 +52,7 @@ public:
 
     /// How many samples of the pass are behind.
     [[nodiscard]] Index taken() const { return taken_; }
-    [[nodiscard]] bool done() const { return taken_ == order_.size(); }
+    [[nodiscard]] bool done() const { return taken_ == samples_; }
 
     /// Runs the next batch, and returns its size.
     Index step();
@@ -60,7 +65,7 @@ public:
     std::vector<double> step_timed();
 
     /// The plan of a full batch.
-    [[nodiscard]] Plan& plan() const { return forward_.plan(job_); }
+    [[nodiscard]] Plan& plan() const { return forward_.plan(request_for(job_.batch_size)); }
 
     /// What brings the next batch into a plan's tensors.
     [[nodiscard]] Gather gather(std::span<const TensorRef> inputs, std::span<const TensorRef> targets) const;
@@ -73,15 +78,21 @@ public:
     [[nodiscard]] const TensorView& position() const { return position_; }
 
 private:
+    [[nodiscard]] PlanRequest request_for(Index batch_size) const;
     Plan& activate(Index batch_size);
     Plan& take_batch();
+
+    /// Where this rank is in its own order, after so many samples of the pass.
+    [[nodiscard]] Index own(Index samples) const { return sharing_.planned_in(samples, job_.batch_size); }
 
     /// Waits for the next batch, and says how many samples can be taken from here on.
     Index wait_for_samples();
 
     ForwardPropagation& forward_;
     Dataset data_;
+    Index samples_;
     PlanRequest job_;
+    BatchSharing sharing_;
     Tensor order_;
     Tensor position_;
     Tensor seed_;

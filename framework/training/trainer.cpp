@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/training_run.h>
 
@@ -30,9 +31,12 @@ double History::samples_per_second() const {
     return per_second(samples, seconds);
 }
 
-Trainer::Trainer(Network& network, TrainingOptions options)
+Trainer::Trainer(Network& network, TrainingOptions options) : Trainer(network, std::move(options), Ranks::of_job()) {}
+
+Trainer::Trainer(Network& network, TrainingOptions options, Ranks& ranks)
     : network_(network),
       options_(std::move(options)),
+      ranks_(ranks),
       forward_(network),
       backward_(network, forward_, options_.objective()) {
     options_.check();
@@ -48,16 +52,15 @@ History Trainer::fit(const Dataset& data, const Callbacks& callbacks) {
     Split split = splitter.hold_out(in_order(data.size()), options_.validation_split);
 
     const Dataset resident = make_resident(data, network_.execution().device);
-    return TrainingRun(*this, resident, resident, std::move(split), callbacks).train();
+    return run(resident, resident, std::move(split), callbacks);
 }
 
 History Trainer::fit(const Dataset& data, const Dataset& validation, const Callbacks& callbacks) {
     data.check(network_, backward_.loss());
     within("validation data", [&] { validation.check(network_, backward_.loss()); });
     const Device device = network_.execution().device;
-    return TrainingRun(*this, make_resident(data, device), make_resident(validation, device),
-                       {in_order(data.size()), in_order(validation.size())}, callbacks)
-        .train();
+    return run(make_resident(data, device), make_resident(validation, device),
+               {in_order(data.size()), in_order(validation.size())}, callbacks);
 }
 
 History Trainer::fit(const Dataset& data, const Split& split, const Callbacks& callbacks) {
@@ -66,12 +69,17 @@ History Trainer::fit(const Dataset& data, const Split& split, const Callbacks& c
     check_samples(split.training, data.size());
     check_samples(split.validation, data.size());
     const Dataset resident = make_resident(data, network_.execution().device);
-    return TrainingRun(*this, resident, resident, split, callbacks).train();
+    return run(resident, resident, split, callbacks);
+}
+
+History Trainer::run(const Dataset& training, const Dataset& validation, Split split, const Callbacks& callbacks) {
+    return ranks_.together(
+        [&] { return TrainingRun(*this, training, validation, std::move(split), callbacks).train(); });
 }
 
 void Trainer::set_learning_rate(double rate) {
     backward_.set_learning_rate(rate);
-    is_steered_ = true;
+    steered_rate_ = rate;
 }
 
 }  // namespace lamina

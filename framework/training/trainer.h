@@ -12,6 +12,8 @@
 
 namespace lamina {
 
+class Ranks;
+
 /// A description's "training" block.
 struct TrainingOptions {
     Losses loss;
@@ -30,6 +32,8 @@ struct TrainingOptions {
     RateSchedule schedule{};
     Clipping clipping{};
     Index accumulation = 1;
+
+    bool per_rank_statistics = false;  ///< On several ranks, batch norm measures only each one's own samples.
 
     /// The keys that take a number, or true or false.
     void run_fields(Fields& fields);
@@ -97,9 +101,15 @@ struct Callbacks {
 };
 
 /// The training loop. The optimizer's state carries over from one `fit` to the next.
+///
+/// Under mpirun, the job's ranks share each batch. All make the same calls with the same data, and start from the first
+/// one's weights. Each has its callbacks called, with the metrics of all.
 class Trainer {
 public:
     Trainer(Network& network, TrainingOptions options);
+
+    /// With other ranks than the job's, such as `Ranks::alone()`.
+    Trainer(Network& network, TrainingOptions options, Ranks& ranks);
 
     /// With validation, leaves the network with the weights of the epoch of least validation loss; without, with those
     /// after the last step. Checks the data before the first step. If the loss or a weight stops being finite, throws
@@ -111,21 +121,25 @@ public:
     /// Makes the next `fit` go on from there. Its data and options must be those of that run, but for more epochs.
     void resume_from(RunState state) { resumed_ = std::move(state); }
 
-    // For callbacks to steer the run.
+    // For callbacks to steer the run, on all ranks if any one does.
     void stop() { stopping_ = true; }
     void set_learning_rate(double rate);
 
 private:
     friend class TrainingRun;
 
+    /// The data sets are resident.
+    History run(const Dataset& training, const Dataset& validation, Split split, const Callbacks& callbacks);
+
     Network& network_;
     TrainingOptions options_;
+    Ranks& ranks_;
     ForwardPropagation forward_;
     BackPropagation backward_;
     std::optional<RunState> resumed_;
     Index epochs_done_ = 0;  // In earlier calls of `fit`.
     bool stopping_ = false;
-    bool is_steered_ = false;  // Since the last state, from which steps then cannot be repeated.
+    std::optional<double> steered_rate_;  // Set since the last state, from which steps then cannot be repeated.
 };
 
 }  // namespace lamina

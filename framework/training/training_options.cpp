@@ -36,6 +36,7 @@ void TrainingOptions::run_fields(Fields& fields) {
     fields.optional("seed", seed, non_negative);
     fields.optional("gradient_retention", gradient_retention, fraction);
     fields.optional("accumulation", accumulation, positive_count);
+    fields.optional("per_rank_statistics", per_rank_statistics);
 }
 
 TrainingOptions TrainingOptions::from_JSON(const Json& json, const std::string& path) {
@@ -67,6 +68,7 @@ Json TrainingOptions::to_JSON() const {
     if (gradient_retention == 0) json.erase("gradient_retention");
     if (patience == 0) json.erase("patience");
     if (accumulation == 1) json.erase("accumulation");
+    if (!per_rank_statistics) json.erase("per_rank_statistics");
     if (regularization != Regularization{}) write_block(json, "regularization", regularization);
     if (loss_scaling) write_block(json, "loss_scaling", *loss_scaling);
     if (schedule != RateSchedule{}) write_block(json, "schedule", schedule);

@@ -1,8 +1,11 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/training/divergence.h>
 #include <lamina/framework/training/training_run.h>
 #include <lamina/framework/workspace/counters.h>
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -32,26 +35,43 @@ void copy_back(const std::vector<Tensor>& copies, const std::vector<TensorView>&
 
 double lap(Stopwatch& watch) { return std::exchange(watch, {}).seconds(); }
 
+std::string_view bytes_of(const Samples& samples) {
+    return {reinterpret_cast<const char*>(samples.data()), std::span(samples).size_bytes()};
+}
+
 }  // namespace
 
 TrainingRun::TrainingRun(Trainer& trainer, const Dataset& training, const Dataset& validation, Split split,
                          const Callbacks& callbacks)
     : trainer_(trainer),
+      ranks_(trainer.ranks_),
       network_(trainer.network_),
       options_(trainer.options_),
       backward_(trainer.backward_),
       callbacks_(callbacks),
       split_(std::move(split)),
       training_(trainer.forward_, training, std::ssize(split_.training),
-                {.batch_size = options_.batch_size, .loss = backward_.loss(), .backward = &backward_}),
+                {.batch_size = options_.batch_size, .loss = backward_.loss(), .backward = &backward_},
+                BatchSharing(ranks_, trainer.forward_.context(), options_.per_rank_statistics)),
       batches_per_epoch_(divide_up(std::ssize(split_.training), options_.batch_size)),
       progress_{.epochs = options_.epochs, .samples = std::ssize(split_.training)} {
+    if (!ranks_.is_alone()) meet();
     training_.prepare();
     if (split_.validation.empty()) return;
     validation_ = std::make_unique<Feed>(trainer.forward_, validation, std::ssize(split_.validation),
-                                         PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()});
+                                         PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()},
+                                         BatchSharing(ranks_));
     validation_->prepare();
     validation_->start(split_.validation);
+}
+
+void TrainingRun::meet() {
+    ranks_.require_same("network", network_.to_JSON().dump());
+    ranks_.require_same("training options", options_.to_JSON().dump());
+    ranks_.require_same("training samples", bytes_of(split_.training));
+    ranks_.require_same("validation samples", bytes_of(split_.validation));
+    ranks_.require_same("step to start from", std::to_string(trainer_.resumed_ ? trainer_.resumed_->batches : 0));
+    for (const TensorView& weights : weight_buffers(network_)) ranks_.broadcast(weights);
 }
 
 History TrainingRun::train() {
@@ -65,7 +85,7 @@ History TrainingRun::train() {
         copy_state();
         start_feed();
     }
-    if (const auto weight = first_non_finite_weight(network_))
+    if (const auto weight = non_finite_weight())
         fail("before the first step, {} is not finite; start from other weights", *weight);
 
     pace_states(watch.seconds());
@@ -74,8 +94,12 @@ History TrainingRun::train() {
         run_stretch();
         if (!is_in_epoch_) end_epoch();
         if (callbacks_.should_stop && callbacks_.should_stop()) trainer_.stopping_ = true;
-        if (!end() && since_state_.seconds() >= seconds_between_states_) save_state();
-        if (trainer_.is_steered_) copy_finite_state();
+        agree();
+        if (!end() && is_state_due_) {
+            save_state();
+            agree();
+        }
+        if (trainer_.steered_rate_) copy_finite_state();
     }
     save_state();
 
@@ -87,12 +111,45 @@ History TrainingRun::train() {
     return history_;
 }
 
+void TrainingRun::agree() {
+    struct Wish {
+        Index stretch;
+        bool is_state_due;
+        bool stops;
+        std::optional<double> rate;
+    };
+    const std::vector<Wish> wishes = ranks_.gather(
+        Wish{stretch_, since_state_.seconds() >= seconds_between_states_, trainer_.stopping_, trainer_.steered_rate_});
+    stretch_ = wishes.front().stretch;
+    is_state_due_ = wishes.front().is_state_due;
+    is_stopped_ = std::ranges::any_of(wishes, &Wish::stops);
+
+    const auto steering = std::ranges::find_if(wishes, [](const Wish& wish) { return wish.rate.has_value(); });
+    if (steering != wishes.end()) trainer_.set_learning_rate(steering->rate.value_or(0));
+}
+
+void TrainingRun::adopt_statistics() {
+    if (!options_.per_rank_statistics) return;
+    trainer_.forward_.context().synchronize();
+    for (const TensorView& state : state_buffers(network_)) ranks_.broadcast(state);
+}
+
+std::optional<std::string> TrainingRun::non_finite_weight() {
+    adopt_statistics();
+    return first_non_finite_weight(network_);
+}
+
+Metrics TrainingRun::collect_metrics() {
+    if (!ranks_.is_alone()) trainer_.forward_.counters().add_up(ranks_);
+    return backward_.metrics();
+}
+
 std::optional<History::End> TrainingRun::end() const {
     const Index epochs = std::ssize(history_.epochs);
     if (epochs == options_.epochs) return History::End::LastEpoch;
     if (validation_ && options_.patience > 0 && epochs - history_.kept_epoch >= options_.patience)
         return History::End::OutOfPatience;
-    return trainer_.stopping_ ? std::optional(History::End::Stopped) : std::nullopt;
+    return is_stopped_ ? std::optional(History::End::Stopped) : std::nullopt;
 }
 
 RandomSequence TrainingRun::draws_of(Index epoch) const {
@@ -116,7 +173,8 @@ void TrainingRun::start_feed() {
 }
 
 Index TrainingRun::advance(Index batches) {
-    if (batches_ % batches_per_epoch_ == 0) backward_.reset_metrics();
+    // The first rank alone carries the epoch's metrics so far into their next sum.
+    if (batches_ % batches_per_epoch_ == 0 || !ranks_.is_first()) backward_.reset_metrics();
     const Index queued = training_.advance(batches);
     batches_ += queued;
     is_in_epoch_ = !training_.done();
@@ -128,7 +186,7 @@ void TrainingRun::run_stretch() {
     const Stopwatch watch;
     progress_.epoch = epoch();
     const auto batches = static_cast<double>(advance(stretch_));
-    progress_.training = backward_.metrics();
+    progress_.training = collect_metrics();
     if (!std::isfinite(progress_.training.loss)) fail_as_diverged();
 
     constexpr Index fastest_growth = 8;
@@ -145,6 +203,7 @@ void TrainingRun::end_epoch() {
     Progress& ended = history_.epochs.emplace_back(progress_);
     progress_.seconds = 0;
     ended.learning_rate = backward_.learning_rate();
+    adopt_statistics();
     if (validation_) {
         const double loss = ended.validation.emplace(validate()).loss;
         const Index best = history_.kept_epoch;
@@ -162,7 +221,7 @@ Metrics TrainingRun::validate() {
     backward_.reset_metrics();
     validation_->restart();
     validation_->advance(max_elements);
-    Metrics metrics = backward_.metrics();
+    Metrics metrics = collect_metrics();
     if (!std::isfinite(metrics.loss)) fail_in_validation();
     metrics.l1_penalty = metrics.l2_penalty = std::nullopt;
     return metrics;
@@ -193,7 +252,7 @@ void TrainingRun::pace_states(double seconds_taken) {
 
 // The loss does not show what the last update did, nor a NaN that a library's ReLU or pooling hides.
 void TrainingRun::copy_finite_state() {
-    if (first_non_finite_weight(network_)) fail_as_diverged();
+    if (non_finite_weight()) fail_as_diverged();
     copy_state();
 }
 
@@ -203,7 +262,7 @@ void TrainingRun::copy_state() {
         .history = history_, .batches = batches_, .seconds_in_epoch = progress_.seconds, .best_weights = best_weights_};
     state_.workspace = host_copies(workspace());
     state_.weights = host_copies(weight_buffers(network_));
-    trainer_.is_steered_ = false;
+    trainer_.steered_rate_.reset();
 }
 
 void TrainingRun::restore_state() {
@@ -227,14 +286,14 @@ void TrainingRun::restore_state() {
 bool TrainingRun::stays_finite_until(Index batches) {
     while (batches_ < batches) {
         advance(batches - batches_);
-        if (!std::isfinite(backward_.metrics().loss)) return false;
+        if (!std::isfinite(collect_metrics().loss)) return false;
     }
-    return !first_non_finite_weight(network_);
+    return !non_finite_weight();
 }
 
 void TrainingRun::fail_as_diverged() {
     const std::string noticed = fmt::format("between steps {} and {}, {} stopped being finite", state_.batches + 1,
-                                            batches_, first_non_finite_weight(network_).value_or("the loss"));
+                                            batches_, non_finite_weight().value_or("the loss"));
 
     // Halves the steps between the last state that is finite and the first that is not.
     Index failing = batches_;
@@ -249,33 +308,36 @@ void TrainingRun::fail_as_diverged() {
     if (stays_finite_until(failing)) fail("{}; {}", noticed, remedy);
 
     const bool is_loss_finite = std::isfinite(backward_.metrics().loss);
-    std::string finding = first_non_finite_weight(network_).value_or("a weight") + " stopped being finite";
+    std::string finding = non_finite_weight().value_or("a weight") + " stopped being finite";
     restore_state();
     if (!is_loss_finite) {
         const Samples order = order_of(epoch());
         const auto rest = std::span(order).subspan(batches_ % batches_per_epoch_ * options_.batch_size);
-        finding = "the loss stopped being finite, " +
-                  origin_of_loss(trainer_.forward_, training_.data(),
-                                 rest.first(std::min(options_.batch_size, std::ssize(rest))), Mode::Training,
-                                 augmentation_seed());
+        finding = "the loss stopped being finite, " + trace(training_,
+                                                            rest.first(std::min(options_.batch_size, std::ssize(rest))),
+                                                            Mode::Training, augmentation_seed());
     }
     fail("at step {}, in epoch {}, {}; {}", failing, epoch(), finding, remedy);
 }
 
 void TrainingRun::fail_in_validation() {
-    if (first_non_finite_weight(network_)) fail_as_diverged();
+    if (non_finite_weight()) fail_as_diverged();
     backward_.reset_metrics();
     validation_->restart();
     Index first = 0;
     Index count = 0;
-    while (!validation_->done() && std::isfinite(backward_.metrics().loss)) {
+    while (!validation_->done() && !ranks_.any(!std::isfinite(backward_.metrics().loss))) {
         first += count;
         count = validation_->step();
     }
     fail("after step {}, in epoch {}, the validation loss is not finite, {}; {}", batches_, progress_.epoch,
-         origin_of_loss(trainer_.forward_, validation_->data(), std::span(split_.validation).subspan(first, count),
-                        Mode::Inference, 0),
-         remedy);
+         trace(*validation_, std::span(split_.validation).subspan(first, count), Mode::Inference, 0), remedy);
+}
+
+std::string TrainingRun::trace(const Feed& feed, std::span<const std::int32_t> batch, Mode mode, std::uint64_t seed) {
+    std::string origin = ranks_.is_first() ? origin_of_loss(trainer_.forward_, feed.data(), batch, mode, seed) : "";
+    ranks_.broadcast(origin);
+    return origin;
 }
 
 }  // namespace lamina

@@ -84,6 +84,7 @@ public:
     /// A layer's delta slots in the plan that is running.
     [[nodiscard]] std::span<const TensorRef> slots(size_t layer) const;
     [[nodiscard]] const Criterion* loss() const { return loss_.get(); }
+    [[nodiscard]] const std::vector<Tensor>& gradients() const { return gradients_; }
     [[nodiscard]] const Optimizer* optimizer() const { return optimizer_.get(); }
     [[nodiscard]] const LossScaler* scaler() const { return scaler_.get(); }
     [[nodiscard]] bool is_by_sample() const { return by_sample_; }

@@ -1,4 +1,5 @@
 #include <lamina/framework/device/context.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/workspace/counters.h>
 
 #include <array>
@@ -51,5 +52,15 @@ Counters::Reading Counters::read() const {
 }
 
 void Counters::reset_metrics() { context_.fill(samples.data, 0, memory_.bytes() - random_state.bytes()); }
+
+void Counters::add_up(Ranks& ranks) {
+    const Reading own = read();
+    std::vector<double> words{static_cast<double>(own.samples)};
+    for (const auto& [terms, weights, hits] : own.totals) words.insert(words.end(), {terms, weights, hits});
+    const TensorView all = TensorView::of(words.data(), {std::ssize(words)});
+    ranks.sum(all);
+    words[0] = std::bit_cast<double>(static_cast<std::int64_t>(words[0]));
+    context_.copy(all.data, samples.data, all.bytes());
+}
 
 }  // namespace lamina

@@ -7,6 +7,7 @@
 namespace lamina {
 
 class Context;
+class Ranks;
 
 /// The numbers that change from step to step. They live on the device, where a captured step can read and advance them.
 class Counters {
@@ -42,6 +43,9 @@ public:
     [[nodiscard]] Reading read() const;
 
     void reset_metrics();
+
+    /// Gives every rank the sum of their metrics. Waits for the device.
+    void add_up(Ranks& ranks);
 
     const TensorView random_state;  ///< The seed, then `draws`.
     const TensorView draws;         ///< How many training steps have drawn random numbers.

@@ -104,6 +104,8 @@ Plan& ForwardPropagation::active_plan() const {
 
 std::span<const TensorRef> ForwardPropagation::slots(size_t layer) const { return active_plan().slots(layer); }
 
+const Portion& ForwardPropagation::portion() const { return active_plan().request().portion; }
+
 void ForwardPropagation::propagate(std::span<const TensorView> inputs, Mode mode) {
     PlanRequest request{.batch_size = count_samples(inputs, network_)};
     for (size_t i = 0; i < inputs.size(); ++i) check_integers(inputs[i], network_, i);

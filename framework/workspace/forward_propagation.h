@@ -16,6 +16,7 @@ class Criterion;
 class Plan;
 class SequenceCache;
 struct PlanRequest;
+struct Portion;
 
 enum class Mode : std::uint8_t { Inference, Training };
 
@@ -59,6 +60,9 @@ public:
     [[nodiscard]] std::span<const TensorRef> slots(size_t layer) const;
     [[nodiscard]] Context& context() const;
     [[nodiscard]] Counters& counters() const;
+
+    /// That of the plan that is running.
+    [[nodiscard]] const Portion& portion() const;
 
     /// Null unless the plan that is being made or run extends a sequence.
     [[nodiscard]] const SequenceCache* cache() const { return is_extending_ ? cache_.get() : nullptr; }

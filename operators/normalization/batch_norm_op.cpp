@@ -17,6 +17,38 @@ Symbol typical_value(const TensorView& values) {
     return greater(lesser(a, b), lesser(greater(a, b), row(0.8541019)));
 }
 
+struct Moments {
+    Symbol mean;
+    Symbol variance;
+};
+
+Symbol not_negative(const Symbol& x) { return where(x < 0, 0, x); }
+
+Moments moments_of(const Operands& x) {
+    // Measured from a typical value, so that a large mean does not swamp the variance in a single pass. An input that
+    // is not in memory comes from tensor cores, whose rounding loses about as much as measuring from zero does.
+    const auto count = static_cast<double>(x.rows);
+    const Symbol origin = x.first_input ? typical_value(*x.first_input) : 0;
+    const Symbol offset = x.first_input ? x.input() - origin : x.input();
+    const Symbol mean_offset = sum(offset) / count;
+    return {origin + mean_offset, not_negative(sum(offset * offset) / count - mean_offset * mean_offset)};
+}
+
+/// This rank's part of the rows that are measured.
+double part_of_rows(const Operands& x) {
+    return static_cast<double>(x.rows) / static_cast<double>(x.rows_of_all_ranks.value_or(x.rows));
+}
+
+Moments pooled(const Moments& own, const Operands& x) {
+    const auto mean_of = [&](const Symbol& value) { return sum_over_ranks(part_of_rows(x) * value); };
+    const auto square = [](const Symbol& value) { return value * value; };
+    const Symbol mean = mean_of(own.mean);
+
+    // Measuring from the mean takes the ranks a second meeting, for digits that 16-bit values do not have.
+    if (size_of(x.input().as_tensor()->type) > 2) return {mean, mean_of(own.variance + square(own.mean - mean))};
+    return {mean, not_negative(mean_of(own.variance + square(own.mean)) - square(mean))};
+}
+
 }  // namespace
 
 void BatchNormOp::fields(Fields& fields) {
@@ -38,16 +70,8 @@ std::vector<TensorSpec> BatchNormOp::state_specs() const {
 
 void BatchNormOp::measure(const Operands& x, Sweep& sweep) const {
     if (!uses_batch(x)) return;
-    const auto count = static_cast<double>(x.rows);
-
-    // Measured from a typical value, so that a large mean does not swamp the variance in a single pass. An input that
-    // is not in memory comes from tensor cores, whose rounding loses about as much as measuring from zero does.
-    const Symbol origin = x.first_input ? typical_value(*x.first_input) : 0;
-    const Symbol offset = x.first_input ? x.input() - origin : x.input();
-    const Symbol mean_offset = sum(offset) / count;
-    const Symbol spread = sum(offset * offset) / count - mean_offset * mean_offset;
-    const Symbol variance = where(spread < 0, 0, spread);
-    const Symbol mean = origin + mean_offset;
+    const auto count = static_cast<double>(x.rows_of_all_ranks.value_or(x.rows));
+    const auto [mean, variance] = x.rows_of_all_ranks ? pooled(moments_of(x), x) : moments_of(x);
 
     sweep.store_channels(x.saved[saved_mean], mean);
     sweep.store_channels(x.saved[saved_inverse_deviation], 1 / sqrt(variance + epsilon_));
@@ -73,8 +97,13 @@ Symbol BatchNormOp::value(const Operands& x) const {
 }
 
 void BatchNormOp::sum_gradients(const Operands& x, Sweep& sweep) const {
-    sweep.store_channels(&gradient(weight), sum(x.delta * centered(x)) * inverse_deviation(x));
-    sweep.store_channels(&gradient(bias), sum(x.delta));
+    // Each rank keeps its rows' part of the whole sum. The parts add up to the gradient, and divided by the rank's own
+    // rows they are the means that the input's delta needs.
+    const auto total = [&](const Symbol& term) {
+        return x.rows_of_all_ranks && uses_batch(x) ? part_of_rows(x) * sum_over_ranks(sum(term)) : sum(term);
+    };
+    sweep.store_channels(&gradient(weight), total(x.delta * centered(x)) * inverse_deviation(x));
+    sweep.store_channels(&gradient(bias), total(x.delta));
 }
 
 Symbol BatchNormOp::input_delta(const Operands& x, size_t /*input*/) const {

@@ -38,7 +38,9 @@ protected:
     void fields(Fields& fields) override;
 
 private:
-    [[nodiscard]] bool uses_batch(const Operands& x) const { return x.is_training && x.rows > 1 && !is_frozen(); }
+    [[nodiscard]] bool uses_batch(const Operands& x) const {
+        return x.is_training && x.rows_of_all_ranks.value_or(x.rows) > 1 && !is_frozen();
+    }
 
     [[nodiscard]] Symbol centered(const Operands& x) const;
 

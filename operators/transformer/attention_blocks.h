@@ -15,6 +15,7 @@ struct AttentionBatch {
     TensorRef log_totals = nullptr;
     TensorRef random_state = nullptr;
     unsigned label = 0;
+    int first_sample = 0;    ///< Among those of a shared batch, for dropout.
     int first_position = 0;  ///< That of the first query.
 };
 

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/ranks/portion.h>
 #include <lamina/framework/workspace/counters.h>
 #include <lamina/framework/workspace/forward_propagation.h>
 #include <lamina/framework/workspace/sequence_cache.h>
@@ -17,6 +18,7 @@ AttentionBatch batch_of(const AttentionOp& op, const ForwardPropagation& forward
                          .log_totals = &op.get_output(forward, layer, 1),
                          .random_state = &forward.counters().random_state,
                          .label = AttentionOp::label(layer)};
+    batch.first_sample = static_cast<int>(forward.portion().before(batch.output->shape[0]));
     for (size_t i = 0; i < batch.operands.size(); ++i)
         batch.operands[i] = &op.get_input(forward, layer, op.operands()[i]);
     if (op.has_lengths()) batch.lengths = &op.get_input(forward, layer, op.input_slots.size() - 1);

@@ -15,6 +15,9 @@ namespace lamina {
 struct RunOptions {
     Execution execution{};
 
+    /// Those of the job unless given. The first keeps the checkpoint, and alone calls `log`, `tell` and `warn`.
+    Ranks* ranks = nullptr;
+
     /// Other data to validate on, instead of a split.
     Path validation{};
     DataOptions validation_options{.targets = Targets::Required};

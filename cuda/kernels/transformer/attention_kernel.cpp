@@ -51,7 +51,8 @@ private:
         const LateBytes tensors =
             struct_of({operands_[0], operands_[1], operands_[2], op().has_lengths() ? node().inputs.back() : nullptr,
                        node().position, &plan.counters().random_state, node().outputs[0], node().outputs[1], delta_,
-                       mean_slopes_, deltas_[0], deltas_[1], deltas_[2], AttentionOp::label(node().layer)});
+                       mean_slopes_, deltas_[0], deltas_[1], deltas_[2], AttentionOp::label(node().layer),
+                       narrow(plan.portion().before(shape[0]))});
         step.reads.insert(step.reads.end(), node().inputs.begin(), node().inputs.end());
         step.reads.push_back(node().cache);
         step.run = tiling.launch(shape[0], tensors).once_compiled(tiling.source(), CudaContext::of(plan));
