@@ -45,9 +45,10 @@ lamina_part(ONEDNN "oneDNN's kernels for the CPU"
     APT libdnnl-dev
     SOURCES cpu/onednn/*.cpp)
 
+# Its libraries are loaded when they are needed: see LoadOnDemand.cmake.
 lamina_part(CUDA "NVIDIA GPUs"
     FIND "CUDAToolkit 12.8" CuDNN
-    LINK CUDA::cudart CUDA::nvrtc CUDA::cublasLt CuDNN::CuDNN)
+    LINK ${CMAKE_DL_LIBS})
 
 lamina_part(PROGRAM "the lamina program"
     FIND CLI11

@@ -1,4 +1,11 @@
-lamina_add_folder(USES operators LINKS ${LAMINA_CUDA_LINK})
+lamina_add_folder(USES operators)
+
+include(LoadOnDemand)
+target_include_directories(lamina_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CuDNN_INCLUDE_DIR})
+lamina_load_on_demand(runtime/imports.cpp LAMINA_CUDART ${CUDA_cudart_LIBRARY})
+lamina_load_on_demand(runtime/imports.cpp LAMINA_NVRTC ${CUDA_nvrtc_LIBRARY})
+lamina_load_on_demand(runtime/imports.cpp LAMINA_CUBLASLT ${CUDA_cublasLt_LIBRARY})
+lamina_load_on_demand(runtime/imports.cpp LAMINA_CUDNN ${CuDNN_LIBRARY})
 
 # Kernels are compiled at run time, for the shapes and the GPU at hand, so the library carries their source.
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} device/*.cuh)

@@ -60,4 +60,5 @@ endif()
 
 if(LAMINA_HAS_CUDA)
     target_link_libraries(test_cuda PRIVATE CUDA::cudart CuDNN::CuDNN ${CMAKE_DL_LIBS})
+    set_target_properties(test_cuda PROPERTIES ENABLE_EXPORTS ON)  # Two of its functions stand in front of cuDNN's.
 endif()

@@ -8,6 +8,12 @@
 namespace lamina::cuda {
 namespace {
 
+LAMINA_IMPORT(cudnn_library, cudnnCreateTensorDescriptor);
+LAMINA_IMPORT(cudnn_library, cudnnDestroyTensorDescriptor);
+LAMINA_IMPORT(cudnn_library, cudnnSetTensor4dDescriptor);
+LAMINA_IMPORT(cudnn_library, cudnnSoftmaxBackward);
+LAMINA_IMPORT(cudnn_library, cudnnSoftmaxForward);
+
 constexpr float unit = 1;
 constexpr float zero = 0;
 

@@ -17,6 +17,19 @@
 namespace lamina::cuda {
 namespace {
 
+LAMINA_IMPORT(nvrtc_library, nvrtcAddNameExpression);
+LAMINA_IMPORT(nvrtc_library, nvrtcCompileProgram);
+LAMINA_IMPORT(nvrtc_library, nvrtcCreateProgram);
+LAMINA_IMPORT(nvrtc_library, nvrtcDestroyProgram);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetCUBIN);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetCUBINSize);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetErrorString);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetPTX);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetPTXSize);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetProgramLog);
+LAMINA_IMPORT(nvrtc_library, nvrtcGetProgramLogSize);
+LAMINA_IMPORT(nvrtc_library, nvrtcVersion);
+
 struct Header {
     const char* name;
     const char* text;
@@ -65,7 +78,7 @@ Compiled compile(const KernelSource& source, int architecture) {
 
     nvrtcProgram program = nullptr;
     check(nvrtcCreateProgram(&program, source.text.c_str(), "kernel.cu", headers.size(), texts.data(), names.data()));
-    const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
+    const std::unique_ptr<nvrtcProgram, decltype(&::nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
     if (!source.kernel.empty()) check(nvrtcAddNameExpression(program, source.kernel.c_str()));
 
     // With -default-device, the headers that the host shares need no annotations. The "a" opens Hopper's own

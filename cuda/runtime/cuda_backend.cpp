@@ -9,6 +9,7 @@ namespace {
 
 Gpu find_gpu() {
     constexpr int ampere = 80;
+    if (std::string missing = runtime_library.obstacle(); !missing.empty()) return {.obstacle = std::move(missing)};
     cudaDeviceProp properties{};
     if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
         std::ignore = cudaGetLastError();
@@ -17,6 +18,10 @@ Gpu find_gpu() {
     Gpu found{properties.name, 10 * properties.major + properties.minor, properties.multiProcessorCount,
               static_cast<int>(properties.sharedMemPerBlockOptin)};
     if (found.architecture < ampere) found.obstacle = "the " + found.name + " is older than Ampere; use the CPU";
+
+    // All at once, so that none is missed in the middle of a run, and cuDNN finds the other two already there.
+    for (const SharedLibrary& library : {nvrtc_library, cublas_library, cudnn_library})
+        if (found.obstacle.empty()) found.obstacle = library.obstacle();
     return found;
 }
 

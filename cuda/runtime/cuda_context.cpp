@@ -54,7 +54,7 @@ cudnnHandle_t CudaContext::cudnn() {
 
 void CudaContext::order(cudaStream_t earlier, cudaStream_t later) const {
     check(cudaEventRecord(handover_.get(), earlier));
-    check(cudaStreamWaitEvent(later, handover_.get()));
+    check(cudaStreamWaitEvent(later, handover_.get(), cudaEventWaitDefault));
 }
 
 void CudaContext::copy(const void* source, void* destination, Index bytes) {

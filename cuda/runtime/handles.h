@@ -2,11 +2,8 @@
 
 // Return codes and owners for the CUDA libraries.
 
+#include <lamina/cuda/runtime/imports.h>
 #include <lamina/framework/core/error.h>
-
-#include <cublasLt.h>
-#include <cuda_runtime_api.h>
-#include <cudnn_graph.h>
 
 #include <memory>
 #include <source_location>

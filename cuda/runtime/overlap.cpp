@@ -13,6 +13,9 @@
 namespace lamina::cuda {
 namespace {
 
+LAMINA_IMPORT(runtime_library, cudaStreamGetCaptureInfo);
+LAMINA_IMPORT(runtime_library, cudaStreamUpdateCaptureDependencies);
+
 using Nodes = std::vector<cudaGraphNode_t>;
 
 /// What the next captured work would depend on.
