@@ -1,4 +1,4 @@
-"""Times Lamina beside PyTorch and JAX, on the same descriptions, and prints a Markdown table.
+"""Times Lamina beside PyTorch, JAX and ONNX Runtime, on the same descriptions, and prints Markdown tables.
 
 The contestants are timed in turn, on the same cores. The peers need: pip install -r tools/bench/requirements.txt
 """
@@ -24,12 +24,24 @@ ROOT = HERE.parents[1]
 
 MODELS = ["mlp-small", "mlp-wide", "cnn-mnist", "resnet50-32", "resnet50-224", "lstm-forecast", "gpt-small"]
 GPU_INFERENCE = ["resnet50-224.json:infer:256", "resnet50-224.json:infer:1", "gpt-small.json:generate:1"]
+CPU_INFERENCE = {
+    "mlp-small": [1, 256],
+    "mlp-wide": [1, 256],
+    "cnn-mnist": [1, 128],
+    "resnet18-224": [1, 16],
+    "lstm-forecast": [1, 128],
+    "gpt-small": [1],
+}
 CPU_BATCH_SIZES = {"resnet50-32": 32, "resnet50-224": 8, "gpt-small": 4}  # Their own are meant for a GPU.
 
 LAMINA = "lamina"
-PEERS = {"torch_bench.py": ["eager", "graph", "compile", "compile-graph"], "jax_bench.py": ["jax-jit", "jax"]}
+PEERS = {
+    "torch_bench.py": ["eager", "graph", "compile", "compile-graph"],
+    "jax_bench.py": ["jax-jit", "jax"],
+    "onnxruntime_bench.py": ["onnxruntime"],
+}
 MODES = [mode for modes in PEERS.values() for mode in modes]
-FASTEST_MODES = {"cpu": ["eager", "jax"], "cuda": ["compile-graph", "jax"]}
+FASTEST_MODES = {"cpu": ["eager", "jax", "onnxruntime"], "cuda": ["compile-graph", "jax"]}
 
 Result = dict[str, Any]  # Holds "step_ms" or "error".
 
@@ -134,14 +146,35 @@ class Report:
         work = [Path(case.model).stem, case.task, case.precision, str(case.batch_size)]
         return [*work, *map(milliseconds, [ours, *peers]), ratio, mebibytes(ours), mebibytes(leanest)]
 
-    def markdown(self) -> str:
+    def table(self, cases: list[Case]) -> str:
+        """Without the columns that hold nothing."""
         rows = [["Model", "Task", "Precision", "Batch", "Lamina", *self.modes, "Speed", "Lamina, MiB", "PyTorch, MiB"]]
-        rows += [self.row(case) for case in self.results if case.mode == LAMINA]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        columns = [column for column in zip(*rows, *map(self.row, cases), strict=True) if set(column[1:]) != {"-"}]
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        widths = [max(map(len, column)) for column in columns]
         rows.insert(1, ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])])
-        table = [f"| {' | '.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])} |" for row in rows]
+        lines = [f"| {' | '.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])} |" for row in rows]
+        return "\n".join(lines)
+
+    def markdown(self) -> str:
+        """A table for training, and one for the rest."""
+        ours = [case for case in self.results if case.mode == LAMINA]
+        groups = [[case for case in ours if (case.task == "train") == trains] for trains in (True, False)]
         failures = [f"- {label(case)}: {result['error']}" for case, result in self.results.items() if "error" in result]
-        return "\n".join([f"{self.setting()}. Milliseconds a step.", "", *table, "", *failures]).rstrip()
+        parts = [f"{self.setting()}. Milliseconds a step.", *(self.table(group) for group in groups if group)]
+        return "\n\n".join([*parts, "\n".join(failures)]).rstrip()
+
+
+def standard_models(device: str) -> list[str]:
+    on_cpu = [f"{name}.json:infer:{size}" for name, sizes in CPU_INFERENCE.items() for size in sizes]
+    names = [f"{name}.json" for name in MODELS] + (GPU_INFERENCE if device == "cuda" else on_cpu)
+    return [str(ROOT / "models" / name) for name in names]
+
+
+def default_precisions(device: str) -> list[str]:
+    if device == "cuda":
+        return ["tf32"]
+    return ["fp32", "bf16"] if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else ["fp32"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -150,19 +183,19 @@ def parse_arguments() -> argparse.Namespace:
     option("models", nargs="*", metavar="MODEL.json[:TASK[:BATCH]]", help=f"default: {', '.join(MODELS)}")
     option("--lamina", type=Path, default=ROOT / "build/release/lamina", help="default: build/release/lamina")
     option("--device", choices=["cpu", "cuda"], default="cpu")
-    option("--precision", nargs="+", choices=["fp32", "tf32", "bf16"], help="default: fp32 on cpu, tf32 on cuda")
+    option("--precision", nargs="+", choices=["fp32", "tf32", "bf16"], help="default: those that suit the device")
     option("--modes", nargs="+", choices=MODES, help="the peers to time; default: the fastest of each")
     option("--jobs", type=int, default=1, metavar="N", help="peers that compile at once; each is still timed alone")
     option("--threads", type=int, metavar="N", help="default: one for each core")
     option("--json", type=Path, metavar="FILE", help="also write the results here")
     args = parser.parse_args()
 
-    usable = [mode for mode in MODES if args.device == "cuda" or "graph" not in mode]
+    usable = [mode for mode in MODES if ("onnxruntime" if args.device == "cuda" else "graph") not in mode]
     cores = len(one_processor_per_core())
     args.lamina = args.lamina.resolve()
-    standard = [f"{name}.json" for name in MODELS] + (GPU_INFERENCE if args.device == "cuda" else [])
-    args.models = args.models or [str(ROOT / "models" / name) for name in standard]
-    args.precision = args.precision or ["fp32" if args.device == "cpu" else "tf32"]
+    args.models = args.models or standard_models(args.device)
+    args.infers_in_fp32_only = args.device == "cpu" and not args.precision
+    args.precision = args.precision or default_precisions(args.device)
     args.modes = args.modes or FASTEST_MODES[args.device]
     args.threads = args.threads or cores
 
@@ -195,7 +228,9 @@ def parse_case(text: str, device: str, precision: str) -> Case:
 
 
 def has_peer(case: Case, mode: str) -> bool:
-    """The JAX peer has no sequence models."""
+    """ONNX Runtime only infers, and in fp32. The JAX peer has no sequence models."""
+    if mode == "onnxruntime":
+        return (case.task, case.precision) == ("infer", "fp32")
     types = {layer["type"] for layer in case.description()["layers"]}
     return mode not in PEERS["jax_bench.py"] or not types & {"attention", "rnn", "lstm", "gru"}
 
@@ -210,6 +245,8 @@ def main() -> int:
         os.sched_setaffinity(0, one_processor_per_core()[: args.threads])
 
     cases = [parse_case(model, args.device, precision) for precision in args.precision for model in args.models]
+    if args.infers_in_fp32_only:
+        cases = [case for case in cases if case.task == "train" or case.precision == "fp32"]
     report = Report(lamina_version(args.lamina), args.threads, args.modes, args.json)
     for case in cases:
         report.add(case, run_lamina(args.lamina, case, args.threads))
