@@ -37,6 +37,13 @@ TEST_CASE("One process trains, and others evaluate and predict", "[device]") {
     CHECK_THAT(project.run("predict m.safetensors --data x.npy --out /dev/stdout").out, mentions("\nmiddle,"));
 }
 
+TEST_CASE("A run on the CPU loads none of NVIDIA's libraries") {
+    const Outcome outcome = Project().shell("export LD_DEBUG=files; lamina summary net.json --device cpu");
+    CHECK(outcome.status == 0);
+    CHECK_THAT(outcome.err,
+               mentions("libstdc++") && !mentions("libcud") && !mentions("libcublas") && !mentions("libnv"));
+}
+
 TEST_CASE("A regression reports r2", "[device]") {
     const Project project;
     project.write("line.json", R"({"inputs": {"x": [1]}, "layers": [{"type": "dense", "units": 1}],
