@@ -1,5 +1,6 @@
 #include <lamina/cpu/onednn/primitive.h>
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/team.h>
 
 #include <oneapi/dnnl/dnnl_debug.h>
 
@@ -23,6 +24,7 @@ public:
     }
 
     void operator()() const {
+        note_openmp_call();
         for (size_t i = 0; i < handles_.size(); ++i)
             check(dnnl_memory_set_data_handle(handles_[i].memory, arguments_[i].tensor->data));
         check(dnnl_primitive_execute(primitive_.get(), stream_.get(), static_cast<int>(handles_.size()),

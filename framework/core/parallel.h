@@ -4,10 +4,10 @@
 
 namespace lamina {
 
-/// The threads that this process may use by default.
+/// That of the `ThreadCount` in force, or else as many as OMP_NUM_THREADS, the affinity and the CPU quota allow.
 int default_thread_count();
 
-/// How many of `wanted` threads OpenMP will give the caller: fewer under OMP_THREAD_LIMIT, and one inside a parallel
+/// How many of `wanted` threads the caller can get: fewer under OMP_THREAD_LIMIT, and one inside a parallel loop or
 /// region. oneDNN divides its work when a plan is made, and goes wrong if it then gets fewer.
 int usable_thread_count(int wanted);
 

@@ -1,5 +1,7 @@
+#include <lamina/framework/core/parallel.h>
 #include <lamina/framework/core/workers.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <mutex>
@@ -11,18 +13,20 @@ void share_out(Index count, int threads, const std::function<void(Index)>& job) 
     std::mutex mutex;
     std::exception_ptr failure;
 
-#pragma omp parallel for schedule(dynamic) num_threads(threads) default(none) \
-    shared(count, job, first_failed, mutex, failure)
-    for (Index i = 0; i < count; ++i) {
-        try {
-            if (i < first_failed) job(i);
-        } catch (...) {
-            const std::scoped_lock lock(mutex);
-            if (i > first_failed) continue;
-            first_failed = i;
-            failure = std::current_exception();
+    std::atomic<Index> next = 0;
+    const ThreadCount limit(threads);
+    parallel_for(std::min<Index>(threads, count), max_elements, [&](Index /*begin*/, Index /*end*/) {
+        for (Index i = next++; i < first_failed; i = next++) {
+            try {
+                job(i);
+            } catch (...) {
+                const std::scoped_lock lock(mutex);
+                if (i > first_failed) continue;
+                first_failed = i;
+                failure = std::current_exception();
+            }
         }
-    }
+    });
     if (failure) std::rethrow_exception(failure);
 }
 
