@@ -69,6 +69,17 @@ Graph read_graph(const Json& description) {
     return graph;
 }
 
+Network network_of(const Blueprint& blueprint, const Graph& graph, const Execution& execution) {
+    const auto untrained = [&] { return within(blueprint.origin, [&] { return Network(graph, execution); }); };
+    if (!blueprint.weights) return untrained();
+    try {
+        return {graph, execution, blueprint.weights->tensors};
+    } catch (const Error& error) {
+        std::ignore = untrained();  // Throws if the description is at fault, and not the weights.
+        fail("{}: {}", blueprint.weights->file, error.what());
+    }
+}
+
 }  // namespace
 
 std::vector<std::string> read_classes(const Json& json) {
@@ -158,15 +169,11 @@ Blueprint::Task Blueprint::task() const {
 Model Blueprint::build(const Execution& execution, const Widths& widths) const {
     if (!description) fail("there is no description to build a network from");
     const Execution resolved = execution.resolved();  // A missing device is not the file's fault.
-    Model model = within(origin, [&] {
-        Network network(read_graph(with_widths(*description, widths)), resolved);
-        within("classes", [&] { check_classes(classes, network); });
-        return Model{std::move(network), training, preprocessing, classes, weights.has_value()};
-    });
+    const Graph graph = within(origin, [&] { return read_graph(with_widths(*description, widths)); });
+    Model model{network_of(*this, graph, resolved), training, preprocessing, classes, weights.has_value()};
+    within(origin, [&] { within("classes", [&] { check_classes(classes, model.network); }); });
     if (data_settings()) model.data_settings = {description, data_settings()};
-    if (weights)
-        within(weights->file, [&] { model.network.set_weights(weights->tensors); });
-    else if (training && training->seed != 0)
+    if (!weights && training && training->seed != 0)
         model.network.initialize(static_cast<std::uint64_t>(training->seed));
     return model;
 }

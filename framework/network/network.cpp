@@ -94,6 +94,15 @@ Network::Network(Graph graph, const Execution& execution)
     initialize(0);
 }
 
+Network::Network(Graph graph, const Execution& execution, const NamedTensors& weights)
+    : graph_(std::move(graph)),
+      execution_(execution.resolved()),
+      integers_(graph_.inputs().size()),
+      layers_(LayerBuilder(graph_, integers_).build()),
+      store_(layers_, execution_) {
+    set_weights(weights);
+}
+
 Network::Network(const Shape& input_shape, const std::vector<LayerDefinition>& layers, const Execution& execution)
     : Network(Graph(input_shape, layers), execution) {}
 
@@ -112,11 +121,7 @@ Network Network::from_JSON(const Json& json, const Execution& execution) {
 
 Json Network::to_JSON() const { return graph_.to_JSON(); }
 
-Network Network::to(const Execution& execution) const {
-    Network network(graph_, execution);
-    network.set_weights(get_weights());
-    return network;
-}
+Network Network::to(const Execution& execution) const { return {graph_, execution, get_weights()}; }
 
 Network Network::with_frozen(const Names& layers) const {
     for (const std::string& name : layers)
@@ -130,9 +135,7 @@ Network Network::with_frozen(const Names& layers) const {
     }
     graph.set_outputs(graph_.outputs());
 
-    Network network(std::move(graph), execution_);
-    network.set_weights(get_weights());
-    return network;
+    return {std::move(graph), execution_, get_weights()};
 }
 
 void Network::initialize(std::uint64_t seed) {
