@@ -20,6 +20,7 @@
 #include <lamina/framework/training/inference.h>
 #include <lamina/framework/training/trainer.h>
 #include <lamina/framework/workspace/function.h>
+#include <lamina/framework/workspace/predictor.h>
 #include <lamina/operators/activation/activation.h>
 #include <lamina/operators/layers/layers.h>
 #include <lamina/operators/losses/losses.h>

@@ -4,9 +4,11 @@
 #include <lamina/framework/training/benchmark.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
+#include <lamina/framework/workspace/predictor.h>
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace lamina {
 namespace {
@@ -37,6 +39,39 @@ double median(std::vector<double> values) {
     return values[values.size() / 2];
 }
 
+/// `seconds_per_step` runs so many steps.
+double typical_seconds(const std::function<double(Index)>& seconds_per_step) {
+    constexpr double window_seconds = 0.3;
+    constexpr int windows = 5;
+
+    seconds_per_step(3);
+    const auto steps_in = [](double window, double step) { return std::max<Index>(1, std::llround(window / step)); };
+    const Index steps = steps_in(window_seconds, seconds_per_step(steps_in(window_seconds / 4, seconds_per_step(3))));
+    std::vector<double> seconds(windows);
+    for (double& window : seconds) window = seconds_per_step(steps);
+    return median(seconds);
+}
+
+/// From a caller's memory into a caller's memory, with every check.
+double seconds_per_prediction(const Network& network, Predictor& predictor, Index batch_size) {
+    const Dataset data = random_data(network, nullptr, distinct_batches * batch_size);
+    std::vector<std::vector<TensorView>> batches(distinct_batches);
+    for (Index i = 0; i < distinct_batches; ++i)
+        for (const Dataset::Input& input : data.inputs)
+            batches[i].push_back(input.values.slice(i * batch_size, batch_size));
+    std::vector<Tensor> results;
+    results.reserve(network.output_count());
+    for (size_t i = 0; i < network.output_count(); ++i)
+        results.push_back(Tensor::zeros(network.output_shape(i).batched(batch_size)));
+    const std::vector<TensorView> outputs(results.begin(), results.end());
+
+    return typical_seconds([&](Index steps) {
+        const Stopwatch watch;
+        for (Index step = 0; step < steps; ++step) predictor.predict(batches[step % distinct_batches], outputs);
+        return watch.seconds() / static_cast<double>(steps);
+    });
+}
+
 class Bench {
 public:
     Bench(ForwardPropagation& forward, const PlanRequest& job, Ranks& ranks = Ranks::alone(), BatchSharing sharing = {})
@@ -58,22 +93,15 @@ public:
     }
 
     Benchmark measure(bool profile) {
-        constexpr double window_seconds = 0.3;
-        constexpr int windows = 5;
+        const double seconds = typical_seconds([&](Index steps) { return seconds_per_step(steps); });
+        return {seconds * 1e3, static_cast<double>(job_.batch_size) / seconds, report(profile)};
+    }
 
-        seconds_per_step(3);
-        const auto steps_in = [](double window, double step) {
-            return std::max<Index>(1, std::llround(window / step));
-        };
-        const Index steps =
-            steps_in(window_seconds, seconds_per_step(steps_in(window_seconds / 4, seconds_per_step(3))));
-        std::vector<double> seconds(windows);
-        for (double& window : seconds) window = seconds_per_step(steps);
-
-        Benchmark result{median(seconds) * 1e3, static_cast<double>(job_.batch_size) / median(seconds),
-                         feed_->plan().report()};
-        if (profile) time_each(result.plan.steps);
-        return result;
+    PlanReport report(bool profile) {
+        if (profile) seconds_per_step(1);
+        PlanReport report = feed_->plan().report();
+        if (profile) time_each(report.steps);
+        return report;
     }
 
 private:
@@ -135,7 +163,13 @@ Benchmark benchmark_training(Network& network, const TrainingOptions& options, b
 
 Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile) {
     ForwardPropagation forward(network);
-    return Bench(forward, {.batch_size = batch_size}).measure(profile);
+    const PlanRequest job{.batch_size = batch_size};
+    if (network.execution().device != Device::Cpu) return Bench(forward, job).measure(profile);
+
+    Predictor predictor(network);
+    const double seconds = seconds_per_prediction(network, predictor, checked_batch_size(job));
+    return {seconds * 1e3, static_cast<double>(batch_size) / seconds,
+            Bench(forward, {.batch_size = std::min(batch_size, predictor.largest_piece())}).report(profile)};
 }
 
 Benchmark benchmark_generation(const Network& network) {

@@ -15,7 +15,7 @@ struct Benchmark {
 /// With `profile`, also times each step of the plan. Under mpirun, the job's ranks share the batch.
 Benchmark benchmark_training(Network& network, const TrainingOptions& options, bool profile = false);
 
-/// Times the step that `predict` runs, leaving the outputs on the device.
+/// On the CPU, times a call of `Predictor`; on the GPU, the step that `predict` runs, which leaves the outputs there.
 Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile = false);
 
 /// Times a token of `Generator`, sampling included, over whole turns of its window. The report has no steps, and of the

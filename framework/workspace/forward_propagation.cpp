@@ -59,6 +59,7 @@ void ForwardPropagation::set_seed(std::uint64_t seed) { counters().set_seed(seed
 Plan& ForwardPropagation::plan(PlanRequest request) {
     is_extending_ = request.new_positions > 0;
     request.threads = usable_thread_count(network_.execution().threads);
+    if (!plans_.empty() && plans_.back()->request() == request) return *plans_.back();
     const auto found = std::ranges::find(plans_, request, &Plan::request);
     if (found != plans_.end()) {
         std::rotate(found, found + 1, plans_.end());

@@ -62,4 +62,17 @@ TEST_CASE("A step allocates nothing", "[device]") {
     CHECK(every_kind_of_step() == 0);
 }
 
+TEST_CASE("After reserve, no prediction allocates, whatever its batch size", "[device]") {
+    const Network network({6, 6, 4}, {BatchNorm{.activation = "tanh"}, Pool2d{}, GlobalPool{}}, execution());
+    const Tensor x = Tensor::random({70, 6, 6, 4}, 1);
+    std::vector<float> y(280);
+    Predictor predictor(network);
+    predictor.reserve(70);
+
+    const long before = allocations;
+    for (size_t samples = 1; samples <= 70; ++samples)
+        predictor.predict(x.values<float>().first(samples * 144), std::span(y).first(samples * 4));
+    CHECK(allocations == before);
+}
+
 }  // namespace lamina::test
