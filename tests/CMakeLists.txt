@@ -38,6 +38,10 @@ foreach(folder IN LISTS folders)
     set_tests_properties(${folder}.cuda PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
+# A processor with AVX-512 would otherwise never run the narrower kernels.
+add_test(NAME operators.avx2 COMMAND test_operators "CPU *" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(operators.avx2 PROPERTIES ENVIRONMENT LAMINA_CPU=avx2)
+
 # Compiling the tests takes longer than running them.
 target_compile_options(lamina_test_support PUBLIC -O0)
 if(LAMINA_SANITIZE)

@@ -16,9 +16,8 @@ namespace lamina {
 /// The instructions of one stage of a sweep, as steps of that machine.
 class HostRoutine {
 public:
-    /// Half of the processor's vector registers.
-    static constexpr Index vectors_in_block = vector_bytes == 64 ? 16 : 8;
-    static constexpr Index block_bytes = vectors_in_block * vector_bytes;
+    /// At most: a block is half of the processor's vector registers.
+    static constexpr Index block_bytes = 1024;
     static constexpr Index temporary_count = 128;
 
     enum class Area : std::uint8_t {
@@ -26,6 +25,7 @@ public:
         Row,        ///< In the scratch memory, from the block's column on.
         Sums,       ///< Among the partial sums, likewise.
         Temporary,  ///< On the stack.
+        Result,     ///< In the tile that a producer has just computed.
     };
 
     /// Where a block of values lies: in a tensor, or else so many bytes into an area.
@@ -79,6 +79,11 @@ public:
         void* scratch = nullptr;
         void* sums = nullptr;
         bool streams = false;
+
+        Index rows = 1;  ///< How many such runs of elements there are, `row_stride` apart.
+        Index row_stride = 0;
+        void* result = nullptr;  ///< The values for `begin` and on.
+        Index result_stride = 0;
     };
 
     HostRoutine() = default;

@@ -7,14 +7,19 @@ namespace lamina {
 /// Runs a sweep on the CPU, with a routine for each stage. Sums do not depend on the number of threads.
 class HostSweep {
 public:
-    explicit HostSweep(SweepProgram program);
+    explicit HostSweep(SweepProgram program) : HostSweep(std::move(program), nullptr, 0) {}
 
     [[nodiscard]] Index scratch_bytes() const { return rows_bytes_ + part_count_ * part_bytes(); }
     void run(void* scratch) const;
 
 private:
+    friend class HostEpilogue;
+
     template <class T>
     class Run;
+
+    /// The epilogue of a `result`, if that is not null.
+    HostSweep(SweepProgram program, TensorRef result, Index parts);
 
     using Homes = std::vector<std::optional<HostRoutine::Place>>;
 
@@ -25,6 +30,7 @@ private:
     [[nodiscard]] Index part_bytes() const { return std::ssize(sums_) * row_bytes(); }
 
     SweepProgram program_;
+    TensorRef result_;
     DataType type_;
 
     /// Whole rows, some hundreds of values. Those for each channel are repeated to this length, and then for as far as

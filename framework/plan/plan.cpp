@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/float_mode.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/plan/fusion.h>
 #include <lamina/framework/plan/masks.h>
@@ -11,6 +12,15 @@
 #include <algorithm>
 
 namespace lamina {
+namespace {
+
+// Decaying averages and vanishing gradients end among the denormals, on which many processors are very slow.
+FloatMode float_mode_for(const Execution& execution) {
+    const bool flushes = execution.kernels == Kernels::Auto && execution.precision != Precision::Fp64;
+    return flushes ? flushing_denormals(float_mode()) : float_mode();
+}
+
+}  // namespace
 
 Plan::Plan(ForwardPropagation& forward, const PlanRequest& request)
     : forward_(forward), request_(request), schedule_(forward.network().execution().device) {
@@ -59,6 +69,7 @@ void Plan::run(Phase first, Phase last) {
     if (whole_steps_) fail("this plan runs only whole steps");
     take_turn();
     const ThreadCount threads(request_.threads);
+    const ScopedFloatMode mode(float_mode_for(forward_.network().execution()));
     last_phase_run_.reset();
     launch_of(first, last)();
     last_phase_run_ = last;
@@ -104,6 +115,7 @@ void Plan::repeat(Index count) {
 std::vector<double> Plan::run_timed(Index count) {
     take_turn();
     const ThreadCount threads(request_.threads);
+    const ScopedFloatMode mode(float_mode_for(forward_.network().execution()));
     last_phase_run_ = Phase::Update;
     return whole_steps_ ? whole_steps_->run_timed(count) : forward_.context().time(schedule_.steps());
 }

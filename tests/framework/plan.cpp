@@ -108,7 +108,8 @@ TEST_CASE("An activation of the user's own fuses and trains and round-trips", "[
     const Graph graph({1}, {Dense{.units = 1, .activation = "softsign"}});
     Network network = Network::from_JSON(graph.to_JSON(), execution());
     const Network wide({8}, {Dense{.units = 32, .activation = "softsign"}}, execution());
-    CHECK(std::ranges::count(kernels_in(report_inference(wide, 1), Phase::Forward), "bias + softsign") == 1);
+    CHECK(std::ranges::count_if(kernels_in(report_inference(wide, 1), Phase::Forward),
+                                [](const std::string& kernel) { return kernel.ends_with("bias + softsign"); }) == 1);
 
     const Dataset data(Tensor::from({2}, std::vector<float>{1, -3}), Tensor::from({2}, std::vector<float>{0.5, -0.75}));
     Trainer(network, {.loss = MeanSquaredError{}, .optimizer = Adam{.learning_rate = 0.05}, .epochs = 400}).fit(data);

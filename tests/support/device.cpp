@@ -17,7 +17,7 @@ std::vector<Execution> all_executions() {
     for (const Kernels kernels : {Kernels::Auto, Kernels::Library}) {
         add(Precision::Fp32, kernels);
         add(on_gpu ? Precision::Tf32 : Precision::Fp64, kernels);
-        if (on_gpu) add(Precision::Bf16, kernels);
+        if (on_gpu || kernels == Kernels::Auto) add(Precision::Bf16, kernels);
         if (on_gpu) add(Precision::Fp16, kernels);
     }
     if (!on_gpu) add(Precision::Fp32, Kernels::Reference);
