@@ -100,6 +100,8 @@ void Plan::prepare(Index count) {
 void Plan::repeat(Index count) {
     prepare(count);
     if (whole_steps_) {
+        const ThreadCount threads(request_.threads);
+        const ScopedFloatMode mode(float_mode_for(forward_.network().execution()));
         whole_steps_->run(count);
         last_phase_run_ = Phase::Update;
         return;

@@ -4,6 +4,7 @@
 #include <lamina/framework/plan/gradient_sums.h>
 #include <lamina/framework/plan/operator_kernel.h>
 #include <lamina/framework/plan/planner.h>
+#include <lamina/framework/plan/slices.h>
 #include <lamina/framework/plan/update_steps.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/feed.h>
@@ -139,6 +140,9 @@ Shape Planner::shape_of(const Shape& sample, Index samples) const {
 }
 
 bool Planner::find_whole_step_kernel() {
+    plan_.whole_steps_ = train_in_slices(plan_.forward_, request_, nodes_, plan_.ports_.outputs);
+    if (plan_.runs_whole_steps()) return true;
+
     const bool is_fed_training = request_.feed && request_.feed->is_plain() && request_.backward && request_.loss;
     if (!is_fed_training || loss_nodes().size() != 1 || network_.execution().kernels != Kernels::Auto) return false;
     if (request_.portion.whole > 0) return false;
@@ -223,7 +227,8 @@ void Planner::plan_kernel(Kernel& kernel, Phase phase) {
 void Planner::plan_gather() {
     builder_.enter(Phase::Gather);
     if (request_.feed) {
-        const Gather gather = request_.feed->gather(inputs_, plan_.ports_.targets);
+        Gather gather = request_.feed->gather(inputs_, plan_.ports_.targets);
+        if (request_.slice) gather.position = request_.slice->position;
         Step step = builder_.context().make_step(gather);
         step.kernel = "gather";
         for (const Gather::Column& column : gather.columns) step.writes.push_back(column.batch);
@@ -260,7 +265,7 @@ void Planner::plan_forward() {
 void Planner::plan_metrics() {
     builder_.enter(Phase::Loss);
     Sweep sweep;
-    if (request_.feed) sweep.increment(&request_.feed->position(), request_.batch_size);
+    if (request_.feed && !request_.slice) sweep.increment(&request_.feed->position(), request_.batch_size);
     if (!request_.loss) {
         builder_.add("advance batch", sweep);
         return;

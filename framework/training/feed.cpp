@@ -175,7 +175,8 @@ Index Feed::advance(Index batches) {
 
 std::vector<double> Feed::step_timed() {
     Plan& batch_plan = take_batch();
-    const Index more = batch_plan.runs_whole_steps() ? (samples_ - taken_) / job_.batch_size : 0;
+    const bool is_one_launch = batch_plan.runs_whole_steps() && order_.device != Device::Cpu;
+    const Index more = is_one_launch ? (samples_ - taken_) / job_.batch_size : 0;
     taken_ += more * job_.batch_size;
     return batch_plan.run_timed(1 + more);
 }
