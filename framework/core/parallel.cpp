@@ -1,4 +1,5 @@
 #include <lamina/framework/core/control_groups.h>
+#include <lamina/framework/core/float_mode.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/core/team.h>
 
@@ -24,9 +25,11 @@ struct Loop {
     Index parts;
     const void* body;
     void (*call)(const void*, Index, Index);
+    FloatMode mode = float_mode();  ///< The caller's.
 
     void run_part(Index part) const {
         const ThreadCount alone(1);
+        const ScopedFloatMode callers(mode);
         is_in_loop = true;
         call(body, count * part / parts, count * (part + 1) / parts);
         is_in_loop = false;
