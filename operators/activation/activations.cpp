@@ -74,6 +74,43 @@ ActivationFormula complement() {
     return {[](S x) { return 1 - x; }, [](S, S, S dy) { return -dy; }};
 }
 
+Symbol clamped(S x, double most) { return where(x < 0, 0, where(x > most, most, x)); }
+
+ActivationFormula relu6() {
+    return {[](S x) { return clamped(x, 6); }, [](S, S y, S dy) { return where(y <= 0, 0, where(y >= 6, 0, dy)); }};
+}
+
+Symbol ramp(S x) { return clamped(x + 3, 6) * (1.0 / 6); }
+
+ActivationFormula hard_sigmoid() {
+    return {ramp, [](S x, S, S dy) { return where(abs(x) < 3, dy * (1.0 / 6), 0); }};
+}
+
+ActivationFormula hard_swish() {
+    return {[](S x) { return x * ramp(x); },
+            [](S x, S, S dy) { return where(x <= -3, 0, where(x < 3, dy * (x * (1.0 / 3) + 0.5), dy)); }};
+}
+
+ActivationFormula exponential() {
+    return {[](S x) { return exp(x); }, [](S, S y, S dy) { return dy * y; }};
+}
+
+ActivationFormula logarithm() {
+    return {[](S x) { return log(x); }, [](S x, S, S dy) { return dy / x; }};
+}
+
+ActivationFormula magnitude() {
+    return {[](S x) { return abs(x); }, [](S x, S, S dy) { return dy * sign_of(x); }};
+}
+
+ActivationFormula error_function() {
+    return {[](S x) { return erf(x); }, [](S x, S, S dy) { return dy * exp(-x * x) * (2 * std::numbers::inv_sqrtpi); }};
+}
+
+ActivationFormula reciprocal() {
+    return {[](S x) { return 1 / x; }, [](S, S y, S dy) { return -dy * y * y; }};
+}
+
 }  // namespace
 
 void register_activation(const std::string& name, const ActivationFormula& formula) {
@@ -94,6 +131,14 @@ void register_builtin_activations() {
     register_activation("softplus", softplus());
     register_activation("sqrt", square_root());
     register_activation("not", complement());
+    register_activation("relu6", relu6());
+    register_activation("hard_sigmoid", hard_sigmoid());
+    register_activation("hard_swish", hard_swish());
+    register_activation("exp", exponential());
+    register_activation("log", logarithm());
+    register_activation("abs", magnitude());
+    register_activation("erf", error_function());
+    register_activation("reciprocal", reciprocal());
     Registry<ActivationFactory>::instance().add("softmax", {[] { return std::make_unique<SoftmaxOp>(); }});
 }
 

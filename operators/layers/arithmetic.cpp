@@ -1,7 +1,9 @@
 #include <lamina/operators/elementwise/add_op.h>
 #include <lamina/operators/elementwise/broadcast_op.h>
 #include <lamina/operators/elementwise/multiply_op.h>
+#include <lamina/operators/elementwise/where_op.h>
 #include <lamina/operators/layers/arithmetic.h>
+#include <lamina/operators/linear/matmul_op.h>
 #include <lamina/operators/rearrangement/transpose_op.h>
 
 namespace lamina {
@@ -29,6 +31,10 @@ void Minimum::build(Layer& layer) { layer.host<BroadcastOp>(Formula::Min); }
 
 void Maximum::build(Layer& layer) { layer.host<BroadcastOp>(Formula::Max); }
 
+void Where::build(Layer& layer) { layer.host<WhereOp>(); }
+
+void Matmul::build(Layer& layer) { layer.host<MatmulOp>(); }
+
 void Transpose::build(Layer& layer) const { layer.host<TransposeOp>(axes); }
 
 void register_arithmetic_layers() {
@@ -36,6 +42,8 @@ void register_arithmetic_layers() {
     register_layer<Multiply>();
     register_layer<Minimum>();
     register_layer<Maximum>();
+    register_layer<Where>();
+    register_layer<Matmul>();
     register_layer<Transpose>();
 }
 

@@ -42,6 +42,24 @@ struct Maximum {
     static void build(Layer& layer);
 };
 
+/// Of three inputs of one shape: the second where the first is positive, and elsewhere the third.
+struct Where {
+    std::string activation{};
+
+    static constexpr auto type = "where";
+    static void fields(Fields& /*fields*/) {}
+    static void build(Layer& layer);
+};
+
+/// Multiplies samples shaped [..., rows, depth] and [..., depth, columns].
+struct Matmul {
+    std::string activation{};
+
+    static constexpr auto type = "matmul";
+    static void fields(Fields& /*fields*/) {}
+    static void build(Layer& layer);
+};
+
 /// Axis i of a sample's result is its axis `axes[i]`.
 struct Transpose {
     Axes axes{};

@@ -110,6 +110,44 @@ struct Bounding {
     void build(Layer& layer) const;
 };
 
+/// Multiplies each channel by a learned value.
+struct Scale {
+    double initial = 1;
+    std::string activation{};
+
+    static constexpr auto type = "scale";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+/// Adds a learned value to each channel.
+struct Bias {
+    std::string activation{};
+
+    static constexpr auto type = "bias";
+    static void fields(Fields& /*fields*/) {}
+    static void build(Layer& layer);
+};
+
+/// Gives every sample of its input the same learned tensor, such as a class token.
+struct Constant {
+    Axes shape{};
+    std::string activation{};
+
+    static constexpr auto type = "constant";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
+/// Along the last axis. Stays finite where softmax would round to 0.
+struct LogSoftmax {
+    std::string activation{};
+
+    static constexpr auto type = "log_softmax";
+    static void fields(Fields& /*fields*/) {}
+    static void build(Layer& layer);
+};
+
 void register_basic_layers();
 
 }  // namespace lamina

@@ -1,6 +1,7 @@
 
 #include <lamina/operators/layers/rearranging.h>
 #include <lamina/operators/rearrangement/concat_op.h>
+#include <lamina/operators/rearrangement/narrow_op.h>
 #include <lamina/operators/rearrangement/reshape_op.h>
 #include <lamina/operators/rearrangement/slice_op.h>
 
@@ -17,6 +18,10 @@ void Concat::build(Layer& layer) { layer.host<ConcatOp>(); }
 void Slice::fields(Fields& fields) { fields.required("index", index); }
 
 void Slice::build(Layer& layer) const { layer.host<SliceOp>(index); }
+
+void Narrow::fields(Fields& fields) { narrowing_fields(*this, fields); }
+
+void Narrow::build(Layer& layer) const { layer.host<NarrowOp>(NarrowOp::Settings{axis, start, count, step}); }
 
 void Resize::fields(Fields& fields) { resizing_fields(*this, fields); }
 
@@ -41,6 +46,7 @@ void register_rearranging_layers() {
     register_layer<Reshape>();
     register_layer<Concat>();
     register_layer<Slice>();
+    register_layer<Narrow>();
     register_layer<Resize>();
     register_layer<ShapeToBatch>();
     register_layer<BatchToShape>();

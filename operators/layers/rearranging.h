@@ -45,6 +45,19 @@ struct Slice {
     void build(Layer& layer) const;
 };
 
+/// `count` entries of one of a sample's axes, `step` apart, from `start` on.
+struct Narrow {
+    Index axis = 0;
+    Index start = 0;
+    Index count = 0;
+    Index step = 1;
+    std::string activation{};
+
+    static constexpr auto type = "narrow";
+    void fields(Fields& fields);
+    void build(Layer& layer) const;
+};
+
 /// Changes the height and width of images.
 struct Resize {
     Axes size{};

@@ -58,6 +58,26 @@ std::vector<Case> transpose_cases() {
     };
 }
 
+Graph class_token() {
+    Graph graph;
+    const auto x = graph.add(Scale{.initial = 0.5}, graph.input("x", {5, 8}));
+    graph.add(Bias{.activation = "tanh"}, graph.add(Concat{}, {graph.add(Constant{.shape = {5, 3}}, x), x}));
+    return graph;
+}
+
+std::vector<Case> choice_cases() {
+    return {{"where", joining({{5, 7}, {5, 7}, {5, 7}}, Where{})}, {"a constant, scale and bias", class_token()}};
+}
+
+std::vector<Case> matmul_cases() {
+    return {
+        {"matmul", joining({{2, 5, 7}, {2, 7, 3}}, Matmul{})},
+        {"matmul of a column and a row", joining({{4, 1}, {1, 8}}, Matmul{})},
+    };
+}
+
+const Family choices("Choices and constants", choice_cases);
+const Family matmuls("Products of two inputs", matmul_cases);
 const Family products("Broadcast products", product_cases);
 const Family sums("Broadcast sums", sum_cases);
 const Family gates("Broadcast gates", gate_cases);
@@ -71,6 +91,8 @@ TEST_CASE("Arithmetic layers refuse shapes that do not fit") {
     CHECK_THROWS_WITH(build(joining({{4, 3}, {4}}, Multiply{})), mentions("[4, 3] and [4]"));
     CHECK_THROWS_WITH(build(joining({{4, 3}, {3}, {3}}, Add{})), mentions("only two inputs"));
     CHECK_THROWS_WITH(build({{4, 3}, {Transpose{.axes = {1, 2}}}}), mentions("not a permutation"));
+    CHECK_THROWS_WITH(build(joining({{4, 3}, {4, 3}}, Matmul{})), mentions("[4, 3] and [4, 3]"));
+    CHECK_THROWS_WITH(build({{4, 3}, {Narrow{.axis = 1, .start = 2, .count = 2}}}), mentions("ends before"));
     CHECK_THROWS_WITH(build({{4, 3}, {Transpose{}}}), mentions("axes"));
 }
 

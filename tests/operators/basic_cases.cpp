@@ -55,8 +55,12 @@ std::vector<Case> pointwise_cases() {
 
 std::vector<Case> activation_cases() {
     std::vector<Case> cases;
-    for (const std::string& name : Registry<ActivationFactory>::instance().names())
-        cases.push_back({name, {{5, 37}, {name == "sqrt" ? Activation{"softplus", name} : Activation{name}}}});
+    for (const std::string& name : Registry<ActivationFactory>::instance().names()) {
+        const bool takes_positives = name == "sqrt" || name == "log" || name == "reciprocal";
+        cases.push_back({name, {{5, 37}, {takes_positives ? Activation{"softplus", name} : Activation{name}}}});
+    }
+    cases.push_back({"log softmax", {{5, 37}, {LogSoftmax{}}}});
+    cases.push_back({"log softmax of a vector", {{10}, {LogSoftmax{}}}});
     cases.push_back({"softmax of two", {{2}, {Activation{"softmax"}}}, 300});
     cases.push_back({"softmax of a thousand", {{1000}, {Activation{"softmax"}}}});
     return cases;

@@ -131,7 +131,9 @@ TEST_CASE("Activations give PyTorch's values at extremes and NaN too", "[device]
 
             const auto check = [&](const TensorView& result, const std::string& what) {
                 const std::vector<double> actual = result.to_vector<double>();
-                const std::vector<double> expected = named(file.tensors, name + what).to_vector<double>();
+                // In the result's type, since exp(100) overflows fp32.
+                const std::vector<double> expected =
+                    Tensor::copy_of(named(file.tensors, name + what), result.type).to_vector<double>();
                 for (size_t i = 0; i < inputs.size(); ++i) {
                     // A slope at NaN or infinity has no meaning, and PyTorch's own paths disagree on it.
                     if (what == ".slope" && !std::isfinite(inputs[i])) continue;

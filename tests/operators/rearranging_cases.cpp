@@ -23,6 +23,8 @@ std::vector<Case> tiling_cases() {
         {"reshape", {{4, 3, 5}, {Reshape{.shape = {2, -1, 3}}, Activation{"tanh"}}}},
         {"slice", {{5, 3, 8}, {Slice{.index = 3}}}},
         {"slice of a vector, from the end", {{7}, {Slice{.index = -1}}}},
+        {"narrow to half the channels", {{5, 3, 16}, {Narrow{.axis = 2, .start = 8, .count = 8}}}},
+        {"narrow in steps", {{3, 9, 5}, {Narrow{.axis = 1, .start = 1, .count = 3, .step = 3}}}},
         {"padded tiles", {{7, 10, 3}, {ShapeToBatch{.tile = {3, 4}}}}},
         {"overlapping tiles with gaps", {{9, 8, 8}, {ShapeToBatch{.tile = {4, 2}, .stride = {1, 3}}}}},
         {"overlapping tiles, joined",

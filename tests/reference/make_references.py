@@ -295,7 +295,8 @@ def make_activations() -> None:
     x = torch.tensor([*sorted({-100, *finite, 100}), math.nan, math.inf, -math.inf]).unsqueeze(1).requires_grad_()
 
     tensors = {"x": x}
-    for name, function in ACTIVATIONS.items():
+    # PyTorch's own hardsigmoid rounds its slope to fp32 in every type.
+    for name, function in (ACTIVATIONS | {"hard_sigmoid": lambda x: ACTIVATIONS["relu6"](x + 3) / 6}).items():
         if name != "softmax":
             y = function(x)
             (slope,) = torch.autograd.grad(y, x, torch.ones_like(y))

@@ -33,6 +33,14 @@ ACTIVATIONS: dict[str, Function] = {
     "softplus": F.softplus,
     "sqrt": torch.sqrt,
     "not": lambda x: 1 - x,
+    "relu6": F.relu6,
+    "hard_sigmoid": F.hardsigmoid,
+    "hard_swish": F.hardswish,
+    "exp": torch.exp,
+    "log": torch.log,
+    "abs": torch.abs,
+    "erf": torch.erf,
+    "reciprocal": torch.reciprocal,
     "softmax": lambda x: F.softmax(x, channel_axis(x)),
 }
 

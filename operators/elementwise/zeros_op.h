@@ -1,0 +1,34 @@
+#pragma once
+
+#include <lamina/operators/elementwise/loop_op.h>
+
+namespace lamina {
+
+/// `size` zeros for each sample of its input, whose values do not matter.
+class ZerosOp final : public LoopOp {
+public:
+    explicit ZerosOp(Index size = 1) : size_(size) {}
+
+    [[nodiscard]] std::string_view type() const override { return "zeros"; }
+    [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = {size_}}}; }
+    [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
+    [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
+
+    [[nodiscard]] strided::Loop forward_loop(Tensors /*inputs*/, TensorRef output) const override {
+        return clearing(output);
+    }
+    void backward_loops(Tensors /*inputs*/, TensorRef /*delta*/, Tensors input_deltas,
+                        const Visit& visit) const override {
+        if (input_deltas[0]) visit(clearing(input_deltas[0]));
+    }
+
+protected:
+    void fields(Fields& fields) override { fields.required("size", size_, positive_count); }
+
+private:
+    static strided::Loop clearing(TensorRef tensor) { return {strided::Formula::Constant, tensor, {}, {.alpha1 = 0}}; }
+
+    Index size_;
+};
+
+}  // namespace lamina
