@@ -22,7 +22,7 @@ Index lanes_of(const LinearPass& pass) {
 
 // Many rows take narrow teams, which have less to add up.
 Index width_of(const LinearPass& pass) {
-    constexpr Index enough_threads = 1 << 16;
+    constexpr Index enough_threads = 1 << 17;
     const Index wanted = std::max<Index>(8, divide_up(enough_threads, pass.x->rows()));
     return team_width(std::max(std::min(wanted, pass.x->columns() / lanes_of(pass)), pass.y->columns()));
 }

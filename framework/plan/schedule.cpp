@@ -7,7 +7,12 @@
 namespace lamina {
 namespace {
 
-constexpr Index steps_beside_an_aside = 16;
+/// How many steps a tensor outlives a step that uses it. Reusing an aside step's memory at once means waiting for it.
+/// But the steps over a large tensor fill the GPU anyway, and gain more from memory that is still in the cache.
+Index grace_after(const Step& step, const TensorView& tensor) {
+    constexpr Index large_bytes = Index{8} << 20;
+    return step.is_aside && tensor.bytes() < large_bytes ? 16 : 0;
+}
 
 }  // namespace
 
@@ -50,9 +55,7 @@ void Schedule::find_lifetimes() {
     const auto use = [&](TensorRef tensor, Index step) {
         Entry* entry = owner_of(tensor);
         if (!entry) return;
-        // A step that reused an aside step's memory at once would have to wait for it.
-        const Index grace = steps_[step].is_aside ? steps_beside_an_aside : 0;
-        const Index last = std::min(step + grace, std::ssize(steps_) - 1);
+        const Index last = std::min(step + grace_after(steps_[step], entry->view), std::ssize(steps_) - 1);
         Lifetime& lifetime = entry->lifetime;
         lifetime = {entry->view.bytes(), entry->used() ? lifetime.first : step, std::max(lifetime.last, last)};
     };
