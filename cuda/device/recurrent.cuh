@@ -275,6 +275,8 @@ struct Handover {
 template <class T>
 struct Handovers {
     Handover<T> directions[2];
+    unsigned sum_pitch;
+    unsigned operand_pitch;
 };
 
 /// One turn of any number of units. The products are made between launches.
@@ -296,7 +298,7 @@ __global__ void __launch_bounds__(block_size)
     if (turn > 0) {
         carried = load<R::lanes>(handover.carried, thread_index());
         unrolled<Own::sum_count>([&](int i) {
-            const auto stored = load<R::lanes>(handover.sums, (sample * Own::sum_count + i) * packs + pack);
+            const auto stored = load<R::lanes>(handover.sums + sample * handovers.sum_pitch, i * packs + pack);
             unrolled<R::lanes>([&](int lane) { sums[i].set(lane, stored[lane]); });
         });
     }
@@ -305,6 +307,6 @@ __global__ void __launch_bounds__(block_size)
     cells.write(turn, outcome);
     store(handover.carried, thread_index(), carried);
     unrolled<Own::operand_count>([&](int i) {
-        store(handover.operands, (sample * Own::operand_count + i) * packs + pack, outcome.operands[i]);
+        store(handover.operands + sample * handovers.operand_pitch, i * packs + pack, outcome.operands[i]);
     });
 }

@@ -1,21 +1,29 @@
 #pragma once
 
-// Copies of a tensor [outer, taps, inner] in a form that the copy engine and the tensor cores take. What lies between
-// the end of a row and its pitch is never read.
+// Copies of a tensor [outer, taps, inner] in a form that the copy engine and the tensor cores take.
 
 #include <lamina/cuda/device/cell.cuh>
 
-/// With rows of `cells`. Those of the source have `columns`, which is a multiple of `lanes`.
+/// With `result_rows` of `cells`, filled up with zeros. The source's `columns` are a multiple of `lanes`.
 template <class T, int lanes>
-__global__ void widen_rows(const T* source, T* result, unsigned rows, unsigned columns, unsigned cells) {
+__global__ void widen_rows(const T* source, T* result, unsigned rows, unsigned columns, unsigned result_rows,
+                           unsigned cells) {
     wait_for_earlier_steps();
     const unsigned row = thread_index() / cells;
     const unsigned column = thread_index() % cells * cell_lanes<T>;
-    const Run<lanes> run{row * columns + column, static_cast<int>(columns - column)};
-    if (row < rows) store(result, thread_index(), run.template read<cell_lanes<T>>(source));
+    const Run<lanes> run{row * columns + column, row < rows ? static_cast<int>(columns - column) : 0};
+    if (row < result_rows) store(result, thread_index(), run.template read<cell_lanes<T>>(source));
 }
 
-/// As [inner, taps, outer]. A block moves a square of 32 by 32 values.
+/// The reverse, for the first `size` elements.
+template <class T>
+__global__ void trim(const T* source, T* result, unsigned size, unsigned columns, unsigned pitch) {
+    wait_for_earlier_steps();
+    const unsigned i = thread_index();
+    if (i < size) result[i] = source[i / columns * pitch + i % columns];
+}
+
+/// As [inner, taps, outer], leaving the rest of each `pitch` as it is. A block moves a square of 32 by 32 values.
 template <class T>
 __global__ void swap_ends(const T* source, T* result, unsigned outer, unsigned taps, unsigned inner, unsigned pitch) {
     wait_for_earlier_steps();

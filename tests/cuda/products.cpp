@@ -49,6 +49,7 @@ TEST_CASE("Every layout of a product fits the GPU, and compiles") {
             }
     CHECK(compiled.size() == 6);
     check_compiles(cuda::widen_rows_source(DataType::BF16, 4));
+    check_compiles(cuda::trim_source(DataType::BF16));
     check_compiles(cuda::swap_ends_source(DataType::F32));
 }
 

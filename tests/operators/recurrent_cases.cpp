@@ -26,12 +26,13 @@ std::vector<Case> recurrent_cases() {
     };
 }
 
-/// Sizes at which the GPU's blocks take several samples, or share the weights.
+/// Sizes at which the GPU's blocks take several samples, or share the weights, or cannot hold them.
 std::vector<Case> large_recurrent_cases() {
     return {
         {"lstm of many samples", with_lengths({3, 2}, Lstm{.units = 32, .return_sequences = true}), 1201},
         {"wide lstm", with_lengths({5, 4}, Lstm{.units = 200, .bidirectional = true}), 31},
         {"wide gru", Graph({5, 4}, {Gru{.units = 500, .return_sequences = true}}), 9},
+        {"widest lstm", Graph({3, 3}, {Lstm{.units = 531, .bidirectional = true}}), 5},
     };
 }
 

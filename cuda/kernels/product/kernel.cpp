@@ -1,6 +1,6 @@
 #include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/kernels/product/gradient.h>
 #include <lamina/cuda/kernels/product/producer.h>
-#include <lamina/cuda/kernels/product/repack.h>
 #include <lamina/cuda/libraries/linear_passes.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/operators/linear/convolution_op.h>
@@ -27,6 +27,8 @@ protected:
         if (const std::optional<ImplicitProduct> product = own_product(pass, geometry))
             plan.add(step_for(pass, is_product ? "product" : "convolution").kernel,
                      std::make_shared<ProductProducer>(CudaContext::of(plan), *product, operands(plan, pass)));
+        else if (is_product && pass.kind == LinearPass::Kind::Gradient)
+            plan_aligned_gradient(plan, pass, aligner_);
         else if (is_product)
             plan_cublas_pass(plan, pass);
         else
@@ -43,14 +45,16 @@ private:
         return as_implicit_product(pass, geometry);
     }
 
-    static ProductProducer::Operands operands(PlanBuilder& plan, const LinearPass& pass) {
+    ProductProducer::Operands operands(PlanBuilder& plan, const LinearPass& pass) {
         const bool is_forward = pass.kind == LinearPass::Kind::Forward;
         const bool swaps_ends = !is_forward && pass.w->type == DataType::F32;
         PitchedRows weights;
-        plan.aside([&] { weights = swaps_ends ? with_ends_swapped(plan, pass.w) : with_aligned_rows(plan, pass.w); });
-        return {with_aligned_rows(plan, is_forward ? pass.x : pass.y), weights, !is_forward && !swaps_ends,
+        plan.aside([&] { weights = swaps_ends ? with_ends_swapped(plan, pass.w) : aligner_.aligned(plan, pass.w); });
+        return {aligner_.aligned(plan, is_forward ? pass.x : pass.y), weights, !is_forward && !swaps_ends,
                 pass.result()};
     }
+
+    RowAligner aligner_;
 };
 
 }  // namespace

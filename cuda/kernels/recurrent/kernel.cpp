@@ -1,3 +1,4 @@
+#include <lamina/cuda/kernels/product/gradient.h>
 #include <lamina/cuda/kernels/recurrent/kernels.h>
 #include <lamina/cuda/kernels/recurrent/source.h>
 #include <lamina/cuda/libraries/linear_passes.h>
@@ -94,11 +95,13 @@ private:
         return plan.tensor({samples(), op().steps(), values_of_unit * op().units()}, Element::Compute);
     }
 
-    void plan_gradients(PlanBuilder& plan, Index direction) const {
+    void plan_gradients(PlanBuilder& plan, Index direction) {
         const Course& course = courses_.at(direction);
         const auto gradient = [&](Parameter which) { return op().gradient_of(direction, which); };
-        plan_cublas_pass(plan, {Kind::Gradient, course.states, gradient(Parameter::StateWeight), course.state_deltas});
-        plan_cublas_pass(plan, {Kind::Gradient, node().input(), gradient(Parameter::InputWeight), course.gates});
+        plan_aligned_gradient(
+            plan, {Kind::Gradient, course.states, gradient(Parameter::StateWeight), course.state_deltas}, aligner_);
+        plan_aligned_gradient(plan, {Kind::Gradient, node().input(), gradient(Parameter::InputWeight), course.gates},
+                              aligner_);
         if (!op().settings().bias) return;
         Sweep sums = Sweep::over(*course.gates);
         sums.store_channels(gradient(Parameter::InputBias), sum(Symbol::element(course.gates)));
@@ -132,27 +135,35 @@ private:
 
     /// Completes the step with a launch and the library's products for each turn.
     void take_turns_singly(PlanBuilder& plan, Step& step, const RecurrentPass& pass, const Argument& tensors) {
+        const Index sum_pitch = aligned_length(pass.sum_count() * op().units(), pass.type);
+        const Index operand_pitch = aligned_length(pass.operand_count() * op().units(), pass.type);
         std::vector<Argument> handovers;
+        std::vector<TensorRef> to_clear;
         std::vector<std::function<void()>> products;
         for (const Course& course : courses()) {
-            const TensorRef sums = plan.tensor({samples(), pass.sum_count() * op().units()}, Element::Compute);
-            const TensorRef operands = plan.tensor({samples(), pass.operand_count() * op().units()}, Element::Compute);
+            const TensorRef sums = plan.tensor({samples(), sum_pitch}, Element::Compute);
+            const TensorRef operands = plan.tensor({samples(), operand_pitch}, Element::Compute);
             const TensorRef carried = plan.tensor({samples(), op().units()}, Element::Wide);
-            const LinearPass product = pass.is_forward ? LinearPass{Kind::Forward, operands, course.weights, sums}
-                                                       : LinearPass{Kind::InputDelta, sums, course.weights, operands};
+            LinearPass product = pass.is_forward ? LinearPass{Kind::Forward, operands, nullptr, sums}
+                                                 : LinearPass{Kind::InputDelta, sums, nullptr, operands};
+            product.w = padded(plan, course.weights, product.y->columns(), product.x->columns());
             products.push_back(repeatable(plan, step, product.as_product()));
+            if (operand_pitch > pass.operand_count() * op().units()) to_clear.push_back(operands);
             handovers.insert(handovers.end(), {sums, operands, carried});
+            step.reads.push_back(product.w);
             step.writes.insert(step.writes.end(), {sums, operands, carried});
         }
         handovers.resize(3 * courses_.size(), TensorRef{});
+        handovers.insert(handovers.end(), {narrow(sum_pitch), narrow(operand_pitch)});
 
         const Index lanes = op().units() % 2 == 0 ? 2 : 1;
         const auto turn = std::make_shared<unsigned>();
         const Launch launch{.grid = {divide_up(samples() * op().units() / lanes, block_size), 1, op().directions()},
                             .arguments = {tensors, struct_of(handovers), LateBytes([turn] { return bytes_of(*turn); })},
                             .starts_early = true};
-        step.run = [turn, products, steps = narrow(op().steps()),
+        step.run = [&context = plan.context(), to_clear, turn, products, steps = narrow(op().steps()),
                     take = launch.once_compiled(recurrent_turn_source(pass, lanes), CudaContext::of(plan))] {
+            for (const TensorRef operands : to_clear) context.fill(operands->data, 0, operands->bytes());
             for (*turn = 0; *turn < steps; ++*turn) {
                 for (const auto& product : std::span(products).first(*turn > 0 ? products.size() : 0)) product();
                 take();
@@ -161,6 +172,7 @@ private:
     }
 
     std::array<Course, 2> courses_{};
+    RowAligner aligner_;
 };
 
 }  // namespace
