@@ -38,4 +38,5 @@
 #include <lamina/serialization/runs/fine_tuning.h>
 #include <lamina/serialization/runs/run_log.h>
 #include <lamina/serialization/safetensors.h>
+#include <lamina/serialization/table/row_predictor.h>
 #include <lamina/serialization/table/table_source.h>

@@ -1,16 +1,19 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/criterion.h>
+#include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/workers.h>
+#include <lamina/serialization/answers.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/safetensors.h>
 
+#include <fmt/compile.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <memory>
 #include <span>
 
 namespace lamina {
@@ -48,110 +51,16 @@ std::string text_cell(std::string_view words) {
 }
 
 /// The shortest digits that read back to the same value, with a point under any locale.
-std::string number_cell(double value, bool is_double) {
-    return is_double ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
-}
-
-void softmax(std::span<double> scores) {
-    const double largest = std::ranges::max(scores);
-    double sum = 0;
-    for (double& score : scores) {
-        score = std::exp(score - largest);
-        sum += score;
-    }
-    for (double& score : scores) score /= sum;
-}
-
-/// One thing that a model says of each sample.
-struct Answer {
-    enum class Kind : std::uint8_t { Value, Scores, Logit };
-
-    Kind kind = Kind::Value;
-    std::string suffix{};  ///< Of its headings.
-    size_t output = 0;
-    size_t offset = 0;
-    std::shared_ptr<const Cells> classes{};
-    TableEncoding::Scaling scaling{};
-
-    [[nodiscard]] double in_units(double value) const { return scaling.mean + scaling.deviation * value; }
-};
-
-const TableEncoding* table_of(const Model& model) {
-    return model.preprocessing && model.preprocessing->table ? &*model.preprocessing->table : nullptr;
-}
-
-/// What the loss of the first output takes as targets.
-Loss::Target target_of(const Model& model) {
-    if (!model.training) return Loss::Target::Values;
-    const Criterion criterion(model.training->loss, model.network);
-    return criterion.loss_of(0) ? criterion.loss_of(0)->target() : Loss::Target::Values;
-}
-
-/// The class names, which are numbers unless the model has its own. None if it predicts values.
-Cells classes_of(const Model& model) {
-    const bool classifies = ends_in("softmax", model.network) || target_of(model) == Loss::Target::Classes;
-    Cells classes = model.classes;
-    while (classifies && std::ssize(classes) < model.network.output_shape().back())
-        classes.push_back(std::to_string(classes.size()));
-    return classes;
-}
-
-/// One for each value, or each row of scores, in the first output.
-std::vector<Answer> numbered_answers(const Model& model) {
-    const Shape shape = model.network.output_shape();
-    const bool names_choice = shape.back() == 1 && model.classes.size() == 2;
-    const bool is_binary = names_choice || target_of(model) == Loss::Target::Probabilities;
-    const auto classes =
-        std::make_shared<const Cells>(is_binary && !names_choice ? Cells{"0", "1"} : classes_of(model));
-    const auto otherwise = classes->empty() ? Answer::Kind::Value : Answer::Kind::Scores;
-    const auto kind = is_binary ? Answer::Kind::Logit : otherwise;
-    const size_t width = kind == Answer::Kind::Scores ? classes->size() : 1;
-    const size_t count = static_cast<size_t>(shape.size()) / width;
-    const bool are_named = is_binary && shape.size() == shape.back() && count == model.classes.size();
-
-    std::vector<Answer> answers;
-    for (size_t position = 0; position < count; ++position) {
-        const std::string name = are_named ? model.classes[position] : std::to_string(position);
-        answers.push_back(
-            {.kind = kind, .suffix = count == 1 ? "" : '_' + name, .offset = position * width, .classes = classes});
-    }
-    return answers;
-}
-
-size_t output_named(const Model& model, const std::string& name) {
-    const Names outputs = model.network.graph().outputs();
-    const auto found = std::ranges::find(outputs, name);
-    if (found == outputs.end()) fail("the network lacks the output '{}' that was trained on the table", name);
-    return static_cast<size_t>(found - outputs.begin());
-}
-
-/// One for each target and each step of the horizon.
-std::vector<Answer> table_answers(const Model& model, const TableEncoding& table) {
-    std::vector<Answer> answers;
-    for (size_t head = 0; head < table.output_count(); ++head) {
-        const size_t output = table.outputs.empty() ? 0 : output_named(model, table.outputs[head]);
-        if (model.network.output_shape(output).size() != table.output_width(head))
-            fail("the network's output is shaped {}, but its table's targets take {} values",
-                 to_string(model.network.output_shape(output)), table.output_width(head));
-        size_t offset = 0;
-        for (Index step = 1; step <= table.horizon; ++step)
-            for (const size_t position : table.targets_in(head)) {
-                const TableEncoding::Target& target = table.targets[position];
-                const auto unscored = target.is_logit ? Answer::Kind::Logit : Answer::Kind::Value;
-                answers.push_back({.kind = target.has_scores() ? Answer::Kind::Scores : unscored,
-                                   .suffix = '_' + target.name + (table.horizon > 1 ? fmt::format("_{}", step) : ""),
-                                   .output = output,
-                                   .offset = offset++,
-                                   .classes = std::make_shared<const Cells>(target.classes),
-                                   .scaling = target.scaling});
-            }
-    }
-    return answers;
+void add_number(std::string& text, double value, bool is_double) {
+    std::array<char, 32> digits{};
+    char* const end = is_double ? fmt::format_to(digits.data(), FMT_COMPILE("{}"), value)
+                                : fmt::format_to(digits.data(), FMT_COMPILE("{}"), static_cast<float>(value));
+    text.append(digits.data(), end);
 }
 
 /// Those in one output. None unless the model was trained on a table.
 std::vector<Answer> table_answers_in(const Model& model, size_t output) {
-    std::vector<Answer> answers = table_of(model) ? table_answers(model, *table_of(model)) : std::vector<Answer>();
+    std::vector<Answer> answers = table_of(model) ? answers_of(model) : std::vector<Answer>();
     std::erase_if(answers, [&](const Answer& answer) { return answer.output != output; });
     return answers;
 }
@@ -159,13 +68,9 @@ std::vector<Answer> table_answers_in(const Model& model, size_t output) {
 /// The columns for one sample's outputs: each prediction, and then the probabilities of those that are classes.
 class Columns {
 public:
-    Columns(const Model& model, std::span<const TensorView> outputs)
-        : outputs_(outputs),
-          answers_(table_of(model) ? table_answers(model, *table_of(model)) : numbered_answers(model)) {
+    Columns(const Model& model, std::span<const TensorView> outputs) : outputs_(outputs), answers_(answers_of(model)) {
         if (answers_.size() == 1) answers_.front().suffix.clear();
         std::erase_if(answers_, [&](const Answer& answer) { return answer.output >= outputs.size(); });
-        for (size_t output = 0; output < outputs.size(); ++output)
-            endings_.push_back({ends_in("softmax", model.network, output), ends_in("sigmoid", model.network, output)});
     }
 
     [[nodiscard]] Cells header() const {
@@ -180,64 +85,68 @@ public:
         return cells;
     }
 
-    [[nodiscard]] Cells row(Index sample) const {
+    /// The lines of `count` samples from `first` on, each after its label if `labels` is not null.
+    [[nodiscard]] std::string lines(Index first, Index count, const DataSource* labels) const {
         std::vector<std::vector<double>> values;
-        for (const TensorView& output : outputs_) values.push_back(output.slice(sample, 1).to_vector<double>());
-        Cells cells;
-        Cells probabilities;
-        for (const Answer& answer : answers_) {
-            const std::span<double> own =
-                std::span(values[answer.output])
-                    .subspan(answer.offset, answer.kind == Answer::Kind::Scores ? answer.classes->size() : 1);
-            const bool is_double = outputs_[answer.output].type == DataType::F64;
-            if (answer.kind == Answer::Kind::Value) {
-                // A float would blur values that lie close together and far from 0.
-                const bool is_far = std::abs(answer.scaling.mean) > 1000 * answer.scaling.deviation;
-                cells.push_back(number_cell(answer.in_units(own[0]), is_double || is_far));
-                continue;
+        for (const TensorView& output : outputs_) values.push_back(output.slice(first, count).to_vector<double>());
+        std::vector<std::span<double>> sample(values.size());
+        std::string text;
+        for (Index row = 0; row < count; ++row) {
+            for (size_t i = 0; i < values.size(); ++i) {
+                const size_t width = values[i].size() / count;
+                sample[i] = std::span(values[i]).subspan(row * width, width);
             }
-            cells.push_back(choose_class(answer, own));
-            for (const double probability : own) probabilities.push_back(number_cell(probability, is_double));
+            if (labels) text += text_cell(labels->label(first + row)) + ',';
+            add_cells(text, sample);
+            text.back() = '\n';
         }
-        std::ranges::move(probabilities, std::back_inserter(cells));
-        return cells;
+        return text;
     }
 
 private:
-    struct Ending {
-        bool is_softmax;
-        bool is_sigmoid;
-    };
-
-    /// Also turns the scores into probabilities: for a logit, that of the second class.
-    [[nodiscard]] std::string choose_class(const Answer& answer, std::span<double> scores) const {
-        const bool has_nan = std::ranges::any_of(scores, [](double score) { return std::isnan(score); });
-        auto best = static_cast<size_t>(std::ranges::max_element(scores) - scores.begin());
-        if (answer.kind == Answer::Kind::Logit) {
-            if (!endings_[answer.output].is_sigmoid) scores[0] = 1 / (1 + std::exp(-scores[0]));
-            best = scores[0] > 0.5 ? 1 : 0;
-        } else if (!endings_[answer.output].is_softmax) {
-            softmax(scores);
+    /// Each with a comma after it.
+    void add_cells(std::string& text, std::span<const std::span<double>> sample) const {
+        const auto is_double = [&](const Answer& answer) { return outputs_[answer.output].type == DataType::F64; };
+        for (const Answer& answer : answers_) {
+            const std::span<double> own = answer.part_of(sample[answer.output]);
+            // A float would blur values that lie close together and far from 0.
+            const bool is_far = std::abs(answer.scaling.mean) > 1000 * answer.scaling.deviation;
+            if (answer.kind == Answer::Kind::Value)
+                add_number(text, answer.in_units(own[0]), is_double(answer) || is_far);
+            else
+                text += text_cell(answer.choose_class(own));
+            text += ',';
         }
-        return has_nan ? "" : text_cell(answer.classes->at(best));
+        for (const Answer& answer : answers_) {
+            if (answer.kind == Answer::Kind::Value) continue;
+            for (const double probability : answer.part_of(sample[answer.output])) {
+                add_number(text, probability, is_double(answer));
+                text += ',';
+            }
+        }
     }
 
     std::span<const TensorView> outputs_;
     std::vector<Answer> answers_;
-    std::vector<Ending> endings_;
 };
 
 void write_csv(const ByteWriter& file, const Columns& columns, Index samples, const DataSource* source) {
-    constexpr size_t buffer_bytes = 65'536;
-    const bool is_labelled = source && !source->label_heading().empty();
-    std::string lines = is_labelled ? text_cell(source->label_heading()) + ',' : "";
-    lines += fmt::format("{}\n", fmt::join(columns.header(), ","));
-    for (Index sample = 0; sample < samples; ++sample) {
-        if (is_labelled) lines += text_cell(source->label(sample)) + ',';
-        lines += fmt::format("{}\n", fmt::join(columns.row(sample), ","));
-        if (lines.size() >= buffer_bytes) file.write(std::exchange(lines, {}));
+    const DataSource* const labels = source && !source->label_heading().empty() ? source : nullptr;
+    const Cells header = columns.header();
+    file.write(fmt::format("{}{}\n", labels ? text_cell(labels->label_heading()) + ',' : "", fmt::join(header, ",")));
+
+    constexpr Index cells_in_a_block = 32'768;
+    const Index rows = divide_up(cells_in_a_block, std::ssize(header));
+    const int threads = default_thread_count();
+    std::vector<std::string> blocks(size_t{4} * threads);
+    for (Index first = 0; first < samples; first += rows * std::ssize(blocks)) {
+        const Index count = std::min(std::ssize(blocks), divide_up(samples - first, rows));
+        share_out(count, threads, [&](Index block) {
+            const Index start = first + block * rows;
+            blocks[block] = columns.lines(start, std::min(rows, samples - start), labels);
+        });
+        for (const std::string& block : std::span(blocks).first(count)) file.write(block);
     }
-    file.write(lines);
 }
 
 void check_extension(const Path& path) {

@@ -1,9 +1,12 @@
 // From cells to a model's inputs and targets, and back to predictions.
 
+#include <lamina/framework/core/parallel.h>
 #include <lamina/framework/training/inference.h>
+#include <lamina/operators/layers/basic.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/table/dates.h>
+#include <lamina/serialization/table/row_predictor.h>
 #include <lamina/serialization/table/table_source.h>
 
 #include "raw_files.h"
@@ -231,6 +234,14 @@ TEST_CASE("One logit chooses between a table's two classes", "[device]") {
     CHECK(cells.at(0) == Names{"prediction", "probability"});
     CHECK(cells.at(1).at(0) == "small");
     CHECK(cells.at(2).at(0) == "large");
+
+    RowPredictor row(fitted.model);
+    row.set("town", "Ely");
+    row.set("size", 55);
+    const RowPredictor::Prediction said = row.predict().front();
+    CHECK(said.label == "small");
+    CHECK(said.value > 0.5);
+    CHECK(said.probabilities[0] + said.probabilities[1] == Approx(1));
 }
 
 TEST_CASE("The default description is written out, and builds the same model") {
@@ -390,6 +401,71 @@ TEST_CASE("A table is known by its extension or its target, and may be gzipped")
     CHECK_THROWS_WITH(open_data(folder / "houses.CSV.gz"), mentions("--target"));
     CHECK(open_data(folder / "houses.CSV.gz", {}, {.table = {.target = "price"}})->size() == 200);
     CHECK(open_data(folder.write("export", houses()), {}, {.table = {.target = "price"}})->size() == 200);
+}
+
+TEST_CASE("A RowPredictor says of a row what the file of predictions does", "[device]") {
+    const std::string text = table_of("size,town,zone,price,grade,band", 60, [](int house) {
+        return fmt::format("{},{},{},{},{},{}", house == 7 ? "" : std::to_string(50 + house * 37 % 100),
+                           house % 3 == 0 ? "Ely" : "Rye", house % 2, 1000 * house * house,
+                           house % 5 < 2 ? "small" : "large", "ABC"[house % 7 % 3]);
+    });
+    Fitted fitted(text, {.target = {"price", "grade", "band"}, .categorical = {"zone"}});
+    const auto file = fitted.predictions("size,town,zone\n120.5,Ely,1\n,rye,0\n80,Hove,0\n");
+
+    RowPredictor row(fitted.model);
+    const auto check_against = [&](const std::vector<std::string>& cells) {
+        const auto cell = [&](const std::string& heading) {
+            return cells.at(std::ranges::find(file[0], heading) - file[0].begin());
+        };
+        const auto predictions = row.predict();
+        REQUIRE(predictions.size() == 3);
+        for (const RowPredictor::Prediction& said : predictions) {
+            const std::string expected = cell("prediction_" + said.target);
+            if (said.classes.empty())
+                CHECK(said.value == Approx(std::stod(expected)).epsilon(1e-4));
+            else
+                CHECK(said.label == expected);
+            for (size_t i = 0; i < said.classes.size(); ++i) {
+                if (said.classes[i] == said.label) CHECK(said.value == said.probabilities[i]);
+                const std::string heading = fmt::format("probability_{}_{}", said.target, said.classes[i]);
+                CHECK(said.probabilities[i] == Approx(std::stod(cell(heading))).epsilon(1e-4));
+            }
+        }
+    };
+
+    row.set("size", 120.5);
+    CHECK(row.set("town", "Ely"));
+    CHECK_THROWS_WITH(row.predict(), mentions("'zone' has not been set"));
+    CHECK(row.set("zone", 1));
+    check_against(file[1]);
+
+    row.set("size", "NA");
+    CHECK(row.set("town", "rye"));
+    CHECK(row.set("zone", "0.0"));
+    check_against(file[2]);
+
+    row.set("size", "80");
+    CHECK_FALSE(row.set("town", "Hove"));
+    CHECK_THROWS_WITH(row.set("sise", 1), mentions("'sise'") && mentions("'size'"));
+    CHECK_THROWS_WITH(row.set("size", "big"), mentions("takes numbers, not 'big'"));
+    CHECK_THROWS_WITH(row.set("size", 1e300), mentions("finite"));
+    check_against(file[3]);
+}
+
+TEST_CASE("A long file of predictions has each row once, in order") {
+    const TemporaryFolder folder;
+    const Model model{Network({1}, {Dense{.units = 40}}, execution())};
+    constexpr Index samples = 9000;
+    const Tensor outputs = Tensor::zeros({samples, 40});
+    for (Index i = 0; i < samples; ++i) outputs.values<float>()[40 * i] = static_cast<float>(i);
+    const ThreadCount threads(2);
+    write_predictions(folder / "p.csv", model, outputs);
+
+    std::istringstream file(folder.read("p.csv"));
+    Index in_place = 0;
+    for (std::string line; std::getline(file, line);) in_place += line.starts_with(fmt::format("{},0,", in_place));
+    CHECK(in_place == samples);
+    CHECK(std::ranges::count(file.str(), '\n') == samples + 1);
 }
 
 }  // namespace lamina::test
