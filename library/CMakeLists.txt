@@ -3,6 +3,8 @@
 configure_file(lamina.h include/lamina/lamina.h COPYONLY)
 add_library(lamina builtins.cpp)
 add_library(Lamina::lamina ALIAS lamina)
+set_target_properties(lamina PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(lamina PUBLIC cxx_std_20)
 target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>)
 

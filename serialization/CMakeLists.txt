@@ -1,3 +1,4 @@
+lamina_skip_optimizing_when_sanitized()
 lamina_add_folder(USES operators LINKS FastFloat::fast_float ZLIB::ZLIB)
 if(LAMINA_HAS_ONNX)
     lamina_add_onnx_schema(lamina_serialization_onnx)

@@ -56,6 +56,11 @@ foreach(page text tables images language-models)
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# What the consumers of package/check.sh must agree with.
+add_executable(consumer package/consumer.cpp)
+target_link_libraries(consumer PRIVATE lamina)
+target_compile_options(consumer PRIVATE -O0)
+
 if(LAMINA_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_parser fuzz/libfuzzer/entry.cpp fuzz/parsers.cpp)
     target_include_directories(fuzz_parser PRIVATE .)

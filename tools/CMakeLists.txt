@@ -1,5 +1,6 @@
 # The program. The library has the target name "lamina", so only the file can.
 
+lamina_skip_optimizing_when_sanitized()
 file(GLOB sources CONFIGURE_DEPENDS lamina/*.cpp)
 lamina_add_executable(lamina_program ${sources})
 target_link_libraries(lamina_program PRIVATE CLI11::CLI11)

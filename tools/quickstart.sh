@@ -36,7 +36,7 @@ require_packages "${packages[@]}"
 
 say "Building build/release/lamina"
 configure release
-build release
+build release --target lamina_program
 
 say "Training $model"
 build/release/lamina train models/cnn-mnist.json --data "$training_images" --epochs "$epochs" --out "$model" \

@@ -18,4 +18,5 @@ build portable
 
 say "Running the tests"
 cd build/portable
-ctest --output-on-failure --no-tests=error
+# Threads that spin while they wait would take the cores from the tests beside them.
+OMP_WAIT_POLICY=passive ctest --output-on-failure --no-tests=error --parallel "$(nproc)"
