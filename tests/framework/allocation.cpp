@@ -63,7 +63,9 @@ TEST_CASE("A step allocates nothing", "[device]") {
 }
 
 TEST_CASE("After reserve, no prediction allocates, whatever its batch size", "[device]") {
-    const Network network({6, 6, 4}, {BatchNorm{.activation = "tanh"}, Pool2d{}, GlobalPool{}}, execution());
+    const Network network({6, 6, 4},
+                          {BatchNorm{.activation = "tanh"}, Pool2d{}, Flatten{}, Dense{.units = 40}, Dense{.units = 4}},
+                          execution());
     const Tensor x = Tensor::random({70, 6, 6, 4}, 1);
     std::vector<float> y(280);
     Predictor predictor(network);
