@@ -1,3 +1,5 @@
+#include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/workers.h>
 #include <lamina/framework/training/scores.h>
 
 #include <algorithm>
@@ -114,10 +116,11 @@ ClassScores ClassTally::scores() const {
         scored.precision = ratio(hits, predictions[i]);
         scored.recall = ratio(hits, scored.support);
         scored.f1 = ratio(2 * hits, predictions[i] + scored.support);
-        scored.roc_auc = roc_auc(i);
         all_hits += hits;
         present += Index{predictions[i] + scored.support > 0};
     }
+    share_out(std::ssize(predictions), default_thread_count(),
+              [&](Index i) { scores.classes[i].roc_auc = roc_auc(i); });
     scores.macro = macro_mean(scores.classes, present);
     scores.accuracy = ratio(all_hits, scores.macro.support);
     return scores;

@@ -7,6 +7,7 @@ in memory, which is faster than a DataLoader. The peer needs: pip install -r too
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -37,7 +38,7 @@ def write_table(path: Path, model: Model, samples: int) -> None:
 def read_table(path: Path) -> Samples:
     table = pd.read_csv(path)
     target = torch.tensor(table.pop("y").to_numpy())
-    x = torch.from_numpy(table.to_numpy(np.float32))
+    x = torch.from_numpy(table.to_numpy(np.float32, copy=True))
     return (x - x.mean(0)) / x.std(0), target
 
 
@@ -133,6 +134,9 @@ def main() -> None:
         time.sleep(0.05)  # For the peer's threads to stop spinning.
         return least_milliseconds(lambda: subprocess.run(command, check=True, capture_output=True), args.repeats)
 
+    imports = [sys.executable, "-c", "import pandas, torch"]
+    start = least_milliseconds(lambda: subprocess.run(imports, check=True), args.repeats)
+    print(f"PyTorch's times leave out {start:.0f} ms to start.\n")
     print("| Model | Data | Command | Lamina, ms | PyTorch, ms | Speed |\n|---|---|---|--:|--:|--:|")
     for name, samples in (case.split(":") for case in args.cases):
         description = ROOT / "models" / f"{name}.json"
