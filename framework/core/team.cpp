@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <tuple>
@@ -22,7 +23,7 @@ using Call = void (*)(const void*, Index);
 constexpr std::chrono::microseconds patience{200};
 
 void relax() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     asm volatile("yield");
@@ -122,13 +123,13 @@ struct Team {
     std::vector<std::unique_ptr<Helper>> helpers;
 };
 
-thread_local Clock::time_point openmp_busy_until;
+thread_local std::optional<Clock::time_point> openmp_busy_until;
 
 bool is_openmp_better() {
     // OMP_PROC_BIND pins the caller to one core, which new threads would inherit.
     if (omp_get_proc_bind() != omp_proc_bind_false) return true;
-    if (openmp_busy_until != Clock::time_point() && Clock::now() > openmp_busy_until) openmp_busy_until = {};
-    return openmp_busy_until != Clock::time_point();
+    if (openmp_busy_until && Clock::now() > *openmp_busy_until) openmp_busy_until.reset();
+    return openmp_busy_until.has_value();
 }
 
 }  // namespace
