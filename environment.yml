@@ -25,5 +25,6 @@ dependencies:
   - libprotobuf
   - onnx  # For its schema and its test cases.
   - onednn=*=omp*  # Shares OpenMP's threads with Lamina; other builds bring a pool of their own.
+  - openmpi
   - catch2
   - rapidcheck

@@ -50,6 +50,11 @@ lamina_part(CUDA "NVIDIA GPUs"
     FIND "CUDAToolkit 12.8" CuDNN
     LINK ${CMAKE_DL_LIBS})
 
+# So is this one.
+lamina_part(MPI "training under mpirun"
+    FIND "MPI COMPONENTS CXX"
+    APT libopenmpi-dev)
+
 lamina_part(PROGRAM "the lamina program"
     FIND CLI11
     APT libcli11-dev)

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/placement.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/serialization/array_source.h>
 #include <lamina/serialization/data_file.h>
@@ -8,7 +9,9 @@
 
 namespace lamina {
 
-void print_warning(const std::string& message) { fmt::print(stderr, "Warning: {}\n", message); }
+void print_warning(const std::string& message) {
+    if (placement().rank == 0) fmt::print(stderr, "Warning: {}\n", message);
+}
 
 std::unique_ptr<DataSource> open_data(const Path& path, const Blueprint& blueprint, const DataOptions& options) {
     const bool has_pictures = takes_images(path, blueprint);

@@ -16,7 +16,7 @@ target_include_directories(lamina_test_support PUBLIC .)
 target_link_libraries(lamina_test_support PUBLIC lamina Catch2::Catch2 RapidCheck::RapidCheck
     OpenMP::OpenMP_CXX ZLIB::ZLIB ${LAMINA_PICTURES_LINK} ${LAMINA_NPZ_LINK})
 
-set(folders framework operators threads serialization fuzz tools)
+set(folders framework operators threads ranks serialization fuzz tools)
 if(LAMINA_HAS_ONNX)
     list(APPEND folders onnx)
 endif()
@@ -41,6 +41,21 @@ endforeach()
 # A processor with AVX-512 would otherwise never run the narrower kernels.
 add_test(NAME operators.avx2 COMMAND test_operators "CPU *" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(operators.avx2 PROPERTIES ENVIRONMENT LAMINA_CPU=avx2)
+
+# The 2 ranks are each told that they have a machine to themselves, so their sums overlap the backward pass.
+if(LAMINA_HAS_MPI)
+    set(mpirun ${CMAKE_CURRENT_SOURCE_DIR}/mpirun.sh ${MPIEXEC_EXECUTABLE})
+    add_test(NAME ranks.two COMMAND ${mpirun} -n 2 env OMPI_COMM_WORLD_LOCAL_SIZE=1 $<TARGET_FILE:test_ranks>)
+    add_test(NAME ranks.three COMMAND ${mpirun} -n 3 $<TARGET_FILE:test_ranks>)
+    set_tests_properties(ranks.two ranks.three PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
+    list(JOIN mpirun " " command)
+    set_source_files_properties(tools/mpirun.cpp PROPERTIES COMPILE_DEFINITIONS LAMINA_MPIRUN="${command}")
+else()
+    set_source_files_properties(tools/mpirun.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+if(NOT LAMINA_HAS_NCCL)
+    set_tests_properties(ranks.cuda PROPERTIES DISABLED ON)
+endif()
 
 # Compiling the tests takes longer than running them.
 target_compile_options(lamina_test_support PUBLIC -O0)

@@ -1,6 +1,7 @@
 #include <lamina/framework/core/control_groups.h>
 #include <lamina/framework/core/float_mode.h>
 #include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/placement.h>
 #include <lamina/framework/core/team.h>
 
 #include <omp.h>
@@ -14,10 +15,12 @@ namespace {
 thread_local int counts_in_force = 0;
 thread_local bool is_in_loop = false;
 
-/// What the calling thread's affinity and the process's quota allow.
+/// What the calling thread's affinity and the process's quota allow. The ranks on a machine take equal shares.
 int usable_processors() {
     static const Index quota = ControlGroups().processors();
-    return static_cast<int>(std::min<Index>(omp_get_num_procs(), quota));
+    const int ranks = placement().local_ranks;
+    const Index share = ranks > 1 ? std::clamp<Index>(quota / ranks, 1, cores_for_each_rank()) : quota;
+    return static_cast<int>(std::min<Index>(omp_get_num_procs(), share));
 }
 
 struct Loop {

@@ -33,9 +33,9 @@ Placement read_placement() {
             1, number_in({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"}).value_or(1))};
 }
 
-int cores_of_launcher() {
+int cores_of(pid_t process) {
     cpu_set_t cores;
-    if (sched_getaffinity(getppid(), sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+    if (sched_getaffinity(process, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
     return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
@@ -46,8 +46,10 @@ const Placement& placement() {
     return found;
 }
 
+int own_cores() { return cores_of(getpid()); }
+
 int cores_for_each_rank() {
-    static const int cores = std::max(1, cores_of_launcher() / placement().local_ranks);
+    static const int cores = std::max(1, cores_of(getppid()) / placement().local_ranks);
     return cores;
 }
 

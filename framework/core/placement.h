@@ -14,6 +14,9 @@ struct Placement {
 
 const Placement& placement();
 
+/// Those that this process may run on.
+int own_cores();
+
 /// An equal share, for each rank on this machine, of the cores that the launcher may use. At least one.
 int cores_for_each_rank();
 

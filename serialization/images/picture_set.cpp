@@ -1,6 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/memory.h>
 #include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/placement.h>
 #include <lamina/framework/core/workers.h>
 #include <lamina/serialization/images/picture_set.h>
 
@@ -59,7 +60,7 @@ Dataset::Input stream_pictures(ImageFiles files, const Shape& shape, Framing fra
 }
 
 bool fits_in_memory(const Dataset::Input& pictures) {
-    return pictures.values.bytes() <= std::min(usable_memory(), free_memory()) / 2;
+    return pictures.values.bytes() <= std::min(usable_memory(), free_memory()) / 2 / placement().local_ranks;
 }
 
 Dataset::Input decode_all(const Dataset::Input& pictures) {

@@ -1,4 +1,5 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/runs/checkpoint.h>
@@ -28,13 +29,46 @@ struct Stored {
     RunState state;
 };
 
+/// All of a state but its tensors.
+Json outline_of(const RunState& state) {
+    return {
+        {"batches", state.batches}, {"seconds_in_epoch", state.seconds_in_epoch}, {"history", to_JSON(state.history)}};
+}
+
+RunState from_outline(const Json& outline) {
+    return {.history = history_from_JSON(outline.at("history")),
+            .batches = outline.at("batches").get<Index>(),
+            .seconds_in_epoch = outline.at("seconds_in_epoch").get<double>()};
+}
+
+/// Gives every rank the first one's state.
+void broadcast(RunState& state, Ranks& ranks) {
+    Json outline = outline_of(state);
+    for (const auto& [prefix, list] : tensor_lists)
+        for (const Tensor& tensor : state.*list)
+            outline[prefix].push_back({{"type", static_cast<int>(tensor.type)},
+                                       {"shape", std::vector<Index>(tensor.shape.begin(), tensor.shape.end())}});
+    std::string text = print_JSON(outline);
+    ranks.broadcast(text);
+
+    if (!ranks.is_first()) {
+        outline = parse_JSON(text);
+        state = from_outline(outline);
+        for (const auto& [prefix, list] : tensor_lists)
+            for (const Json& tensor : outline[prefix])
+                (state.*list)
+                    .push_back(Tensor::uninitialized(Shape(tensor.at("shape").get<std::vector<Index>>()),
+                                                     static_cast<DataType>(tensor.at("type").get<int>())));
+    }
+    for (const auto& [prefix, list] : tensor_lists)
+        for (const Tensor& tensor : state.*list) ranks.broadcast(tensor);
+}
+
 Stored read_checkpoint(const Path& path) try {
     const Safetensors file = read_safetensors(path);
     if (!file.metadata.contains(run_key)) fail("{}: this is not a checkpoint", path.string());
     const Json run = within(path.string(), [&] { return parse_JSON(file.metadata.at(run_key)); });
-    RunState state{.history = history_from_JSON(run.at("history")),
-                   .batches = run.at("batches").get<Index>(),
-                   .seconds_in_epoch = run.at("seconds_in_epoch").get<double>()};
+    RunState state = from_outline(run);
     for (const auto& [prefix, list] : tensor_lists)
         for (const auto& [name, tensor] : file.tensors)
             if (name.starts_with(prefix)) (state.*list).push_back(tensor);
@@ -44,9 +78,10 @@ Stored read_checkpoint(const Path& path) try {
     fail("{}: the checkpoint is damaged ({}); start anew", path.string(), error.what());
 }
 
-std::string describe(const Execution& execution) {
+std::string describe(const Execution& execution, int ranks) {
     const bool is_on_cpu = execution.device == Device::Cpu;
-    return fmt::format("{} in {}", is_on_cpu ? fmt::format("{} CPU thread(s)", execution.threads) : "the GPU",
+    return fmt::format("{}{} in {}", ranks > 1 ? fmt::format("{} ranks, each with ", ranks) : "",
+                       is_on_cpu ? fmt::format("{} CPU thread(s)", execution.threads) : "a GPU",
                        to_string(execution.precision));
 }
 
@@ -67,16 +102,26 @@ std::string first_difference(const Json& a, const Json& b) {
 
 }  // namespace
 
-CheckpointFile::CheckpointFile(Path path, const Json& identity, const Execution& execution, Tell tell)
+CheckpointFile::CheckpointFile(Path path, const Json& identity, const Execution& execution, Ranks& ranks, Tell tell)
     : path_(std::move(path)),
+      ranks_(ranks),
       identity_(std::make_shared<Json>(identity)),
-      execution_(describe(execution)),
+      execution_(describe(execution, ranks.count())),
       tell_(std::move(tell)) {
-    check_writable(path_);
-    remove_drafts_of(path_);
+    ranks.on_first([&] {
+        check_writable(path_);
+        remove_drafts_of(path_);
+    });
 }
 
 std::optional<RunState> CheckpointFile::load(Index epochs) const {
+    std::optional<RunState> state;
+    ranks_.on_first([&] { state = read(epochs); });
+    if (ranks_.count() > 1 && ranks_.any(state.has_value())) broadcast(state ? *state : state.emplace(), ranks_);
+    return state;
+}
+
+std::optional<RunState> CheckpointFile::read(Index epochs) const {
     if (std::error_code unknown; !fs::exists(path_, unknown)) {
         tell_(fmt::format("There is no {} to resume from, so the run starts anew", path_.string()));
         return std::nullopt;
@@ -104,6 +149,10 @@ std::optional<RunState> CheckpointFile::load(Index epochs) const {
 }
 
 void CheckpointFile::clear() const {
+    ranks_.on_first([&] { move_aside(); });
+}
+
+void CheckpointFile::move_aside() const {
     std::error_code error;
     if (!fs::exists(path_, error)) return;
     if (holds_ended_run(path_)) {
@@ -119,11 +168,9 @@ void CheckpointFile::clear() const {
 }
 
 void CheckpointFile::save(const RunState& state) const {
-    const Json run{{"identity", *identity_},
-                   {"execution", execution_},
-                   {"batches", state.batches},
-                   {"seconds_in_epoch", state.seconds_in_epoch},
-                   {"history", to_JSON(state.history)}};
+    if (!ranks_.is_first()) return;
+    Json run{{"identity", *identity_}, {"execution", execution_}};
+    run.update(outline_of(state));
     Safetensors file{.tensors = {}, .metadata = {{run_key, print_JSON(run)}}};
     for (const auto& [prefix, list] : tensor_lists)
         for (size_t i = 0; i < (state.*list).size(); ++i)
@@ -132,6 +179,7 @@ void CheckpointFile::save(const RunState& state) const {
 }
 
 void CheckpointFile::allow(const std::string& key, const Json& value) const {
+    if (!ranks_.is_first()) return;
     Safetensors file = read_safetensors(path_);
     Json run = parse_JSON(file.metadata[run_key]);
     run["allowed"][key] = value;

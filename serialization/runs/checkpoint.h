@@ -11,12 +11,13 @@
 namespace lamina {
 
 /// Where a run keeps its state: one safetensors file, replaced atomically. It also says which run that is.
+/// Only the first rank touches the file, so the others' machines need not see it.
 class CheckpointFile {
 public:
     using Tell = std::function<void(const std::string&)>;
 
     /// A run may resume only from a checkpoint with an equal `identity`. `tell` hears what becomes of the file.
-    CheckpointFile(Path path, const Json& identity, const Execution& execution, Tell tell);
+    CheckpointFile(Path path, const Json& identity, const Execution& execution, Ranks& ranks, Tell tell);
 
     /// Nothing if there is no file, or if it holds another run that ended. Throws if it holds another that did not.
     [[nodiscard]] std::optional<RunState> load(Index epochs) const;
@@ -31,7 +32,12 @@ public:
     void allow(const std::string& key, const Json& value) const;
 
 private:
+    // On the first rank.
+    [[nodiscard]] std::optional<RunState> read(Index epochs) const;
+    void move_aside() const;
+
     Path path_;
+    Ranks& ranks_;
     std::shared_ptr<const Json> identity_;
     std::string execution_;  // What decides the rounding.
     Tell tell_;

@@ -1,6 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/spelling.h>
 #include <lamina/framework/device/backend.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/training/feed.h>
 #include <lamina/serialization/runs/checkpoint.h>
 #include <lamina/serialization/runs/fine_tuning.h>
@@ -34,6 +35,15 @@ Names frozen_layers(const Graph& graph, bool but_head) {
     for (const LayerDefinition& layer : graph.layers())
         if (but_head ? std::ranges::find(head, layer.name) == head.end() : layer.frozen) frozen.push_back(layer.name);
     return frozen;
+}
+
+/// With the ranks filled in, and silent on all but the first.
+RunOptions for_this_rank(RunOptions options) {
+    if (!options.ranks) options.ranks = &Ranks::of_job();
+    if (options.ranks->is_first()) return options;
+    options.log = nullptr;
+    options.tell = options.warn = nullptr;
+    return options;
 }
 
 constexpr const char* initial_weights = "initial weights";
@@ -87,11 +97,13 @@ public:
 
 private:
     void fit(const Dataset& data) {
-        Trainer trainer = within(origin_, [&] { return Trainer(run_.model.network, training_); });
+        Ranks& ranks = *options_.ranks;
+        if (ranks.count() > 1) ranks.require_same("data", std::to_string(checksum(data)));
+        Trainer trainer = within(origin_, [&] { return Trainer(run_.model.network, training_, ranks); });
         std::optional<RunState> resumed;
         if (!options_.checkpoint.empty()) {
             checkpoint_.emplace(fold_ > 0 ? checkpoint_of_fold(options_.checkpoint, fold_) : options_.checkpoint,
-                                identity(data), model().network.execution(),
+                                identity(data), model().network.execution(), ranks,
                                 [this](const std::string& news) { tell(news); });
             if (options_.resume) resumed = checkpoint_->load(training_.epochs);
             if (!resumed) checkpoint_->clear();
@@ -206,11 +218,12 @@ void summarize(CrossValidation::Figure& figure) {
 }  // namespace
 
 Run train_model(Blueprint blueprint, DataSource& data, const RunOptions& options) {
+    const RunOptions own = for_this_rank(options);
     complete(blueprint, data);
     const TrainingOptions& training = training_of(blueprint);
     Split split = splitter_for(data, training)
-                      .hold_out(in_order(data.size()), options.validation.empty() ? training.validation_split : 0);
-    Job job(std::move(blueprint), data, std::move(split), options, 0);
+                      .hold_out(in_order(data.size()), own.validation.empty() ? training.validation_split : 0);
+    Job job(std::move(blueprint), data, std::move(split), own, 0);
     const Dataset samples = data.take_dataset(job.model());
     return std::move(job).train(samples);
 }
@@ -231,29 +244,29 @@ std::vector<CrossValidation::Figure> CrossValidation::figures() const {
 
 CrossValidation cross_validate(const Blueprint& blueprint, const DataSource& data, Index folds,
                                const RunOptions& options) {
+    const RunOptions own = for_this_rank(options);
     Blueprint completed = blueprint;
     complete(completed, data);
     const TrainingOptions& training = training_of(completed);
     const Splitter splitter = splitter_for(data, training);
-    const double share = options.validation.empty() ? training.validation_split : 0;
+    const double share = own.validation.empty() ? training.validation_split : 0;
 
-    if (blueprint.weights && options.warn)
-        options.warn(
-            fmt::format("each fold starts from {}; if that was trained on these samples, the scores flatter it",
-                        blueprint.weights->file));
+    if (blueprint.weights && own.warn)
+        own.warn(fmt::format("each fold starts from {}; if that was trained on these samples, the scores flatter it",
+                             blueprint.weights->file));
 
     CrossValidation result;
     do {
         const Index fold = std::ssize(result.folds);
         const Split outer = splitter.fold(in_order(data.size()), fold, folds);
-        Job job(completed, data, splitter.hold_out(outer.training, share), options, fold + 1);
+        Job job(completed, data, splitter.hold_out(outer.training, share), own, fold + 1);
         const Dataset samples = data.dataset(job.model());
         const Run run = std::move(job).train(samples);
         if (run.history.end == History::End::Stopped) return result;
 
         const Assessment& scores =
             result.folds.emplace_back(assess(run.model, samples, outer.validation, training.batch_size));
-        if (options.log) options.log({{"event", "fold"}, {"fold", fold + 1}, {"scores", scores.to_JSON()}});
+        if (own.log) own.log({{"event", "fold"}, {"fold", fold + 1}, {"scores", scores.to_JSON()}});
     } while (std::ssize(result.folds) < folds);
 
     Json summary{{"event", "cross_validation"}};
@@ -261,7 +274,7 @@ CrossValidation cross_validate(const Blueprint& blueprint, const DataSource& dat
         summary["mean"][figure.name] = figure.mean;
         summary["deviation"][figure.name] = figure.deviation;
     }
-    if (options.log) options.log(summary);
+    if (own.log) own.log(summary);
     return result;
 }
 

@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "format.h"
+#include "job.h"
 #include "setup.h"
 
 #include <fmt/format.h>
@@ -97,24 +98,8 @@ void time_generation(const BenchCommand& command, const Network& network) {
                    grouped(std::lround(result.samples_per_second)));
 }
 
-}  // namespace
-
-void run(const BenchCommand& command) {
-    using Task = BenchCommand::Task;
-    Model model = open_model(command.model);
-    if (command.task == Task::Generate) {
-        time_generation(command, model.network);
-        return;
-    }
-    const bool trains = command.task == Task::Auto ? model.training.has_value() : command.task == Task::Train;
-    const TrainingOptions* const training = trains ? &training_of(model, command.model) : nullptr;
+void show(const BenchCommand& command, const Model& model, bool trains, const Benchmark& result) {
     const Index batch_size = planned_batch_size(model, command.model);
-
-    announce(model.network);
-    const Benchmark result = trains ? benchmark_training(model.network, *training, command.profile)
-                                    : benchmark_inference(model.network, batch_size, command.profile);
-    const Index memory_bytes = result.plan.arena_bytes + result.plan.parameter_bytes;
-
     if (command.json) {
         Json json = describe_run(command, model.network, trains ? "train" : "infer", batch_size, result);
         if (command.profile) add_profile(json, result.plan.steps);
@@ -124,7 +109,33 @@ void run(const BenchCommand& command) {
     if (command.profile) print_profile(result.plan.steps);
     fmt::print("{} in batches of {}: {:.4f} ms a step, {} samples/s, {} of memory\n", trains ? "Training" : "Inference",
                grouped(batch_size), result.step_milliseconds, grouped(std::lround(result.samples_per_second)),
-               format_bytes(memory_bytes));
+               format_bytes(result.plan.arena_bytes + result.plan.parameter_bytes));
+}
+
+void time_inference(const BenchCommand& command, const Model& model) {
+    announce(model.network);
+    show(command, model, false,
+         benchmark_inference(model.network, planned_batch_size(model, command.model), command.profile));
+}
+
+void time_training(const BenchCommand& command, Model& model, const Ranks& ranks) {
+    const TrainingOptions& training = training_of(model, command.model);
+    if (ranks.is_first()) announce(model.network, ranks.count());
+    const Benchmark result = benchmark_training(model.network, training, command.profile);
+    if (ranks.is_first()) show(command, model, true, result);
+}
+
+}  // namespace
+
+void run(const BenchCommand& command) {
+    using Task = BenchCommand::Task;
+    Model model = open_model(command.model);
+    if (command.task == Task::Generate)
+        run_once([&] { time_generation(command, model.network); });
+    else if (command.task == Task::Auto ? model.training.has_value() : command.task == Task::Train)
+        run_together([&](const Ranks& ranks) { time_training(command, model, ranks); });
+    else
+        run_once([&] { time_inference(command, model); });
 }
 
 }  // namespace lamina::program

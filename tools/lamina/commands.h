@@ -50,6 +50,7 @@ struct TrainCommand {
     std::optional<Index> patience;
     std::optional<Index> seed;
     bool no_shuffle = false;
+    bool per_rank_statistics = false;
 
     std::optional<Index> folds;
     bool new_head = false;

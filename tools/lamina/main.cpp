@@ -1,8 +1,10 @@
 // The command line. This is the only file that includes CLI11, which is slow to compile.
 
 #include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/placement.h>
 
 #include "commands.h"
+#include "job.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -87,7 +89,10 @@ std::pair<CLI::App&, Command&> add_command(CLI::App& program, const std::string&
         // Reading data, which comes before any workspace, keeps to --threads too.
         const int threads = command->model.execution.threads;
         const ThreadCount limit(threads > 0 ? threads : default_thread_count());
-        run(*command);
+        if constexpr (std::is_same_v<Command, TrainCommand> || std::is_same_v<Command, BenchCommand>)
+            run(*command);
+        else
+            run_once([&] { run(*command); });
     });
     app.add_option("MODEL", command->model.path, "A JSON description or a trained model")->required()->option_text(" ");
     add_number<Index>(app, "--batch-size", command->model.batch_size, "Samples in a step")
@@ -190,6 +195,7 @@ void add_learning(CLI::App& app, TrainCommand& train) {
     add_number<double>(app, "--warmup", train.warmup, "Epochs over which it first rises");
     add_number<double>(app, "--clip-norm", train.clip_norm, "Scale longer gradients down to this norm");
     add_number<Index>(app, "--accumulate", train.accumulation, "Batches that make one update");
+    app.add_flag("--per-rank-statistics", train.per_rank_statistics, "Under mpirun, batch norm on each rank by itself");
     app.add_flag("--no-shuffle", train.no_shuffle, "Train in the file's order");
     add_number<Index>(app, "--seed", train.seed, "Fixes initial weights, split, order, augmentation and dropout");
 }
@@ -366,9 +372,9 @@ int run_program(int count, char** words) {
     try {
         program.parse(count, words);
     } catch (const CLI::Success& request) {
-        return program.exit(request);
+        return placement().rank > 0 ? 0 : program.exit(request);
     } catch (const CLI::ParseError& error) {
-        return report(explain(program, error), misuse);
+        return placement().rank > 0 ? 0 : report(explain(program, error), misuse);
     }
     if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the results");
     return 0;

@@ -64,11 +64,11 @@ void refuse_to_overwrite_model(const Path& out) {
         fail("{}: writing this would overwrite a model; choose another name", out.string());
 }
 
-void announce(const Network& network) {
+void announce(const Network& network, int ranks) {
     const Execution& execution = network.execution();
-    fmt::print(stderr, "Using {} ({}), {}, {}{}{}\n", to_string(execution.device), Backend::of(execution.device).name(),
-               to_string(execution.precision), counted(execution.threads, "thread"),
-               execution.kernels == Kernels::Library ? ", library kernels" : "",
+    fmt::print(stderr, "Using {}{} ({}), {}, {}{}{}\n", ranks > 1 ? fmt::format("{} ranks, each with ", ranks) : "",
+               to_string(execution.device), Backend::of(execution.device).name(), to_string(execution.precision),
+               counted(execution.threads, "thread"), execution.kernels == Kernels::Library ? ", library kernels" : "",
                execution.deterministic ? ", deterministic" : "");
 }
 

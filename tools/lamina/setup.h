@@ -39,6 +39,6 @@ void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs);
 void refuse_to_overwrite_model(const Path& out);
 
 /// Says on standard error where and how the network computes.
-void announce(const Network& network);
+void announce(const Network& network, int ranks = 1);
 
 }  // namespace lamina::program

@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "format.h"
 #include "interruption.h"
+#include "job.h"
 #include "progress_display.h"
 #include "scores_display.h"
 #include "setup.h"
@@ -32,7 +33,7 @@ void warn_of_double_activation(const std::string& origin, const Network& network
     }
 }
 
-/// One command, from the opened data on.
+/// One command, from the opened data on. The first rank alone prints and saves.
 class Session {
 public:
     Session(const TrainCommand& command, std::string origin, TrainingOptions training, DataSource& source,
@@ -42,7 +43,7 @@ public:
           training_(std::move(training)),
           source_(source),
           options_(std::move(options)) {
-        options_.callbacks = display_.callbacks();
+        if (is_first()) options_.callbacks = display_.callbacks();
         options_.callbacks.should_stop = is_interrupted;
         options_.callbacks.seconds_between_states = command.checkpoint_seconds;
         options_.tell = tell;
@@ -54,6 +55,7 @@ public:
 
     void cross_validate(const Blueprint& blueprint, Index folds) {
         folds_ = lamina::cross_validate(blueprint, source_, folds, options_);
+        if (!is_first()) return;
         display_.erase_bar();
         if (std::ssize(folds_->folds) < folds)
             tell(options_.checkpoint.empty() ? "Stopped" : "Stopped; the same command with --resume goes on");
@@ -63,6 +65,13 @@ public:
 
     void train(Blueprint blueprint) {
         const Run run = train_model(std::move(blueprint), source_, options_);
+        options_.ranks->on_first([&] { finish(run); });
+    }
+
+private:
+    [[nodiscard]] bool is_first() const { return options_.ranks->is_first(); }
+
+    void finish(const Run& run) {
         display_.erase_bar();
         if (run.history.end == History::End::Stopped) {
             save_unfinished(run);
@@ -77,13 +86,13 @@ public:
         show(run);
     }
 
-private:
     void start(const Model& model, Index fold, Index training, Index validation) {
+        defer_interruptions();
+        if (!is_first()) return;
         if (!std::exchange(has_started_, true)) {
             warn_of_double_activation(origin_, model.network, training_.loss);
             if (const std::string summary = source_.summary(); !summary.empty()) tell(summary);
-            announce(model.network);
-            defer_interruptions();
+            announce(model.network, options_.ranks->count());
         }
         tell(fmt::format(
             "{} {} on {} in batches of {}{}", fold > 0 ? fmt::format("Fold {}: training", fold) : "Training",
@@ -136,23 +145,27 @@ private:
     bool has_started_ = false;
 };
 
-}  // namespace
-
-void run(const TrainCommand& command) {
+void train_on(Ranks& ranks, const TrainCommand& command) {
     Blueprint blueprint = starting_point(command);
     if (blueprint.training) override_training(blueprint, command);  // A bad option need not wait for the data.
-    check_command(command);
-    RunOptions options = run_options(command);
+    ranks.on_first([&] { check_command(command); });
+    RunOptions options = run_options(command, ranks);
 
     const auto source = open_data(command.data.path, blueprint, labelled(command.data));
     complete(blueprint, *source);
     const TrainingOptions& training = override_training(blueprint, command);
-    if (!command.description.empty()) save_description(command.description, blueprint);
+    if (!command.description.empty()) ranks.on_first([&] { save_description(command.description, blueprint); });
 
     Session session(command, blueprint.origin, training, *source, std::move(options));
     if (command.folds) session.cross_validate(blueprint, *command.folds);
-    if (!command.out.empty() && !is_interrupted()) session.train(std::move(blueprint));
-    end_if_interrupted();
+    if (!command.out.empty() && !ranks.any(is_interrupted())) session.train(std::move(blueprint));
+    if (ranks.any(is_interrupted())) end_if_interrupted();
+}
+
+}  // namespace
+
+void run(const TrainCommand& command) {
+    run_together([&](Ranks& ranks) { train_on(ranks, command); });
 }
 
 }  // namespace lamina::program

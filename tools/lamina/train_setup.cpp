@@ -1,6 +1,7 @@
 #include "train_setup.h"
 
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/ranks/ranks.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/labels_file.h>
 #include <lamina/serialization/runs/fine_tuning.h>
@@ -79,6 +80,7 @@ const TrainingOptions& override_training(Blueprint& blueprint, const TrainComman
     TrainingOptions& training = *blueprint.training;
     if (command.schedule) training.schedule.type = *command.schedule;
     if (command.no_shuffle) training.shuffle = false;
+    if (command.per_rank_statistics) training.per_rank_statistics = true;
     override_key(training, "--batch-size", "/batch_size", command.model.batch_size);
     override_key(training, "--epochs", "/epochs", command.epochs);
     override_key(training, "--learning-rate", "/optimizer/learning_rate", command.learning_rate);
@@ -93,8 +95,9 @@ const TrainingOptions& override_training(Blueprint& blueprint, const TrainComman
     return training;
 }
 
-RunOptions run_options(const TrainCommand& command) {
+RunOptions run_options(const TrainCommand& command, Ranks& ranks) {
     RunOptions options{.execution = command.model.execution.resolved(),
+                       .ranks = &ranks,
                        .validation = command.validation.path,
                        .validation_options = labelled(command.validation),
                        .checkpoint = checkpoint_of(command),
@@ -106,7 +109,7 @@ RunOptions run_options(const TrainCommand& command) {
     for (const std::string& start : {command.model.path, command.model.weights})
         if (std::error_code absent; std::filesystem::equivalent(start, command.out, absent))
             options.replaces_weights = true;
-    if (!command.log.empty()) options.log = json_lines(command.log, print_warning);
+    if (!command.log.empty() && ranks.is_first()) options.log = json_lines(command.log, print_warning);
     return options;
 }
 

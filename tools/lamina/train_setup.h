@@ -18,6 +18,6 @@ Blueprint starting_point(const TrainCommand& command);
 const TrainingOptions& override_training(Blueprint& blueprint, const TrainCommand& command);
 
 /// Without callbacks.
-RunOptions run_options(const TrainCommand& command);
+RunOptions run_options(const TrainCommand& command, Ranks& ranks);
 
 }  // namespace lamina::program

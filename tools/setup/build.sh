@@ -9,7 +9,7 @@ mapfile -t library_packages < <(sed -n 's/^ *APT \([^)]*\).*/\1/p' cmake/Depende
 build_packages=(g++ cmake make ninja-build ccache "${library_packages[@]}")
 
 # shellcheck disable=SC2034
-test_packages=("libcatch2-dev|catch2" librapidcheck-dev libonnx-testdata)
+test_packages=("libcatch2-dev|catch2" librapidcheck-dev libonnx-testdata openmpi-bin)
 
 # configure PRESET [CMAKE OPTION...]
 configure() {
