@@ -3,6 +3,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/serialization/atomic_file.h>
 #include <lamina/serialization/byte_reader.h>
+#include <lamina/serialization/float8.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/safetensors.h>
 
@@ -29,13 +30,15 @@ struct Entry {
     Shape shape;
     Index begin;
     Index end;
+    const Float8Format* float8;  ///< If so, `type` is that of its bytes.
 };
 
 DataType read_type(const Json& name) {
     if (name == "BOOL") return DataType::U8;
     for (size_t type = 0; type < type_names.size(); ++type)
         if (name == type_names.at(type)) return static_cast<DataType>(type);
-    fail("the dtype {} is not supported; the types are {}, BOOL", name.dump(), fmt::join(type_names, ", "));
+    fail("the dtype {} is not supported; the types are {}, BOOL and floats of 8 bits", name.dump(),
+         fmt::join(type_names, ", "));
 }
 
 const Json& member(const Json& entry, const char* key) {
@@ -53,7 +56,9 @@ std::vector<Index> read_sizes(const Json& entry, const char* key) {
 }
 
 Entry read_entry(const std::string& name, const Json& entry) {
-    const DataType type = read_type(member(entry, "dtype"));
+    const Json& dtype = member(entry, "dtype");
+    const Float8Format* const float8 = dtype.is_string() ? Float8Format::named(dtype.get<std::string>()) : nullptr;
+    const DataType type = float8 ? DataType::U8 : read_type(dtype);
     const Shape shape(read_sizes(entry, "shape"));
     const std::vector<Index> offsets = read_sizes(entry, "data_offsets");
     if (offsets.size() != 2) fail("'data_offsets' must hold a start and an end");
@@ -61,7 +66,7 @@ Entry read_entry(const std::string& name, const Json& entry) {
     if (offsets[1] - offsets[0] != bytes)
         fail("{} of shape {} takes {} bytes, but its offsets span {}", to_string(type), to_string(shape), bytes,
              offsets[1] - offsets[0]);
-    return {.name = name, .type = type, .shape = shape, .begin = offsets[0], .end = offsets[1]};
+    return {.name = name, .type = type, .shape = shape, .begin = offsets[0], .end = offsets[1], .float8 = float8};
 }
 
 std::map<std::string, std::string> read_metadata(const Json& metadata) {
@@ -89,7 +94,8 @@ NamedTensors read_tensors(ByteReader& file, std::vector<Entry> entries) {
         const std::string what = fmt::format("tensor '{}'", entry.name);
         if (entry.begin < position) fail("{} overlaps the one before it", what);
         if (entry.begin > position) fail("{} leaves a gap before it", what);
-        tensors.push_back({entry.name, file.read_tensor(entry.shape, entry.type, std::endian::little, what)});
+        const Tensor stored = file.read_tensor(entry.shape, entry.type, std::endian::little, what);
+        tensors.push_back({entry.name, entry.float8 ? entry.float8->widened(stored) : stored});
         position = entry.end;
     }
     file.expect_end();

@@ -62,6 +62,24 @@ Tensor as_in_memory(const TensorView& saved, const TensorSpec& spec) {
     return axes.empty() ? Tensor(saved, nullptr) : permuted(saved, axes);
 }
 
+/// PyTorch lists a tied parameter under each of its names, and safetensors keeps any one of them.
+NamedTensors under_owners_names(NamedTensors weights, const std::vector<Entry>& entries) {
+    for (const Entry& entry : entries) {
+        if (!entry.owner) continue;
+        const auto alias = std::ranges::find(weights, entry.name, &NamedTensor::name);
+        if (alias == weights.end()) continue;
+        const std::string& name = entries[*entry.owner].name;
+        const auto owner = std::ranges::find(weights, name, &NamedTensor::name);
+        if (owner == weights.end())
+            alias->name = name;
+        else if (owner->tensor.to_vector<float>() == alias->tensor.to_vector<float>())
+            weights.erase(alias);
+        else
+            fail("the weights do not fit the network: '{}' is tied to '{}', but has other values", entry.name, name);
+    }
+    return weights;
+}
+
 std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::vector<SavedTensor>& entries) {
     std::vector<std::string> faults;
     std::map<std::string, Tensor> unclaimed;
@@ -83,14 +101,8 @@ std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::ve
             faults.push_back(fmt::format("'{}' holds {} instead of floats", entry.name, to_string(tensor.type)));
     }
     for (const auto& [name, tensor] : unclaimed) faults.push_back(fmt::format("'{}' is unexpected", name));
-    if (faults.empty()) return claimed;
-
-    constexpr size_t most_listed = 10;
-    if (const size_t count = faults.size(); count > most_listed) {
-        faults.resize(most_listed);
-        faults.push_back(fmt::format("and {} more", count - most_listed));
-    }
-    fail("the weights do not fit the network: {}", join(faults));
+    if (!faults.empty()) fail("the weights do not fit the network: {}", join(faults));
+    return claimed;
 }
 
 }  // namespace
@@ -234,7 +246,7 @@ NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients)
 
 void ParameterStore::set_weights(const NamedTensors& weights) {
     const std::vector<SavedTensor> tensors = saved_tensors(entries_);
-    const std::map<std::string, Tensor> by_name = matched(weights, tensors);
+    const std::map<std::string, Tensor> by_name = matched(under_owners_names(weights, entries_), tensors);
     wait_for_users();
     for (const SavedTensor& tensor : tensors)
         tensor.for_each_part(by_name.at(tensor.name), [](const Entry& entry, const TensorView& part) {

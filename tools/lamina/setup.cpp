@@ -3,6 +3,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/training/criterion.h>
+#include <lamina/operators/layers/layers.h>
 #include <lamina/serialization/safetensors.h>
 
 #include "format.h"
@@ -25,6 +26,7 @@ DataOptions labelled(const DataArguments& data) {
 
 Model open_model(const ModelArguments& arguments) {
     Model model = open_blueprint(arguments).build(arguments.execution);
+    if (!arguments.weights.empty() && !model.preprocessing) warn_of_flattening(model.network, arguments);
     if (model.training && arguments.batch_size) model.training->batch_size = *arguments.batch_size;
     return model;
 }
@@ -35,6 +37,20 @@ Model open_trained_model(const ModelArguments& arguments) {
         fail("{}: a description has no weights; give the model that 'lamina train' saved, or add --weights FILE",
              arguments.path);
     return model;
+}
+
+void warn_of_flattening(const Network& network, const ModelArguments& arguments) {
+    bool comes_from_convolution = false;
+    for (const Layer& layer : network.layers()) {
+        const Shape& input = layer.input_shapes().front();
+        if (layer.type() == Flatten::type && comes_from_convolution && input.back() > 1 && input.size() > input.back())
+            print_warning(fmt::format(
+                "layer '{}' flattens with the channels last; if {} is from a PyTorch module that flattens with them "
+                "first, put a transpose before that layer which moves axis {} to the front",
+                layer.name(), arguments.weights, input.rank() - 1));
+        comes_from_convolution =
+            layer.type().starts_with("conv") || (comes_from_convolution && layer.type() != Transpose::type);
+    }
 }
 
 void fail_without_loss(const std::string& model) {

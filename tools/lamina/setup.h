@@ -24,6 +24,9 @@ Model open_model(const ModelArguments& arguments);
 /// The same, but throws if the model has parameters and no file gave them values.
 Model open_trained_model(const ModelArguments& arguments);
 
+/// For --weights that are a bare state dict: points out layers that flatten in another order than PyTorch does.
+void warn_of_flattening(const Network& network, const ModelArguments& arguments);
+
 [[noreturn]] void fail_without_loss(const std::string& model);
 
 /// Throws if there is no training block, or if its loss does not suit the network.

@@ -64,6 +64,7 @@ public:
     }
 
     void train(Blueprint blueprint) {
+        has_state_dict_ = blueprint.weights && !blueprint.preprocessing && !command_.model.weights.empty();
         const Run run = train_model(std::move(blueprint), source_, options_);
         options_.ranks->on_first([&] { finish(run); });
     }
@@ -91,6 +92,7 @@ private:
         if (!is_first()) return;
         if (!std::exchange(has_started_, true)) {
             warn_of_double_activation(origin_, model.network, training_.loss);
+            if (has_state_dict_) warn_of_flattening(model.network, command_.model);
             if (const std::string summary = source_.summary(); !summary.empty()) tell(summary);
             announce(model.network, options_.ranks->count());
         }
@@ -142,6 +144,7 @@ private:
     ProgressDisplay display_;
     RunOptions options_;
     std::optional<CrossValidation> folds_;
+    bool has_state_dict_ = false;
     bool has_started_ = false;
 };
 
