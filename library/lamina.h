@@ -32,11 +32,13 @@
 #include <lamina/serialization/model.h>
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/npz.h>
+#include <lamina/serialization/onnx/export.h>
 #include <lamina/serialization/picture_file.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/report/report.h>
 #include <lamina/serialization/runs/fine_tuning.h>
 #include <lamina/serialization/runs/run_log.h>
 #include <lamina/serialization/safetensors.h>
+#include <lamina/serialization/schema.h>
 #include <lamina/serialization/table/row_predictor.h>
 #include <lamina/serialization/table/table_source.h>

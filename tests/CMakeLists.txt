@@ -63,6 +63,10 @@ if(LAMINA_SANITIZE)
     target_compile_options(lamina_test_support PUBLIC -fno-sanitize=undefined)
 endif()
 
+if(LAMINA_HAS_ONNX)
+    target_sources(test_operators PRIVATE operators/onnx/every_layer.cpp)
+endif()
+
 target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")
 add_dependencies(test_tools lamina_program)
 

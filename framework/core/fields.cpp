@@ -202,7 +202,9 @@ template <class T>
 bool Fields::visit(std::string_view key, T& value, Range range) {
     if (schema_) {
         Json& schema = (*schema_)["properties"][std::string(key)] = described(value, range);
-        if (const Json usual = written(value); !usual.is_null()) schema["default"] = usual;
+        // A value outside the range, such as a count of 0, stands for "not given".
+        const Json usual = written(value);
+        if (!usual.is_null() && !(usual.is_number() && usual < range.low)) schema["default"] = usual;
         return false;
     }
     return within(path_of(key), [&] {

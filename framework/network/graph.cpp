@@ -70,6 +70,8 @@ size_t Graph::value_index(const std::string& name) const {
 }
 
 Graph Graph::read(Fields& fields) {
+    std::string schema;  // For editors.
+    fields.optional("$schema", schema);
     Index version = format_version;
     fields.optional("version", version, positive_count);
     if (version > format_version)

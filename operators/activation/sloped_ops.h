@@ -11,6 +11,8 @@ class LeakyOp final : public PointwiseOperator {
 public:
     explicit LeakyOp(double slope = 0.01) : slope_(slope) {}
 
+    [[nodiscard]] double slope() const { return slope_; }
+
     [[nodiscard]] std::string_view type() const override { return "leaky_relu"; }
     [[nodiscard]] Symbol value(const Operands& x) const override;
     [[nodiscard]] Symbol input_delta(const Operands& x, size_t input) const override;

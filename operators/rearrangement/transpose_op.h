@@ -9,6 +9,8 @@ class TransposeOp final : public LoopOp {
 public:
     explicit TransposeOp(Axes axes) : axes_(std::move(axes)) {}
 
+    [[nodiscard]] const Axes& axes() const { return axes_; }
+
     [[nodiscard]] std::string_view type() const override { return "transpose"; }
     [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = result_shape_}}; }

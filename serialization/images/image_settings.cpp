@@ -3,27 +3,26 @@
 #include <nlohmann/json.hpp>
 
 namespace lamina {
-namespace {
 
-void list_fields(Fields fields, ImageSettings& settings) {
-    fields.choice("resize", settings.framing, {"crop", "stretch"});
-    fields.optional("mean", settings.transform.mean);
-    fields.optional("deviation", settings.transform.deviation);
-    fields.optional("flip", settings.transform.flip);
-    fields.optional("crop", settings.transform.crop, proper_fraction);
-    fields.finish();
+void ImageSettings::fields(Fields& fields) {
+    fields.choice("resize", framing, {"crop", "stretch"});
+    fields.optional("mean", transform.mean);
+    fields.optional("deviation", transform.deviation);
+    fields.optional("flip", transform.flip);
+    fields.optional("crop", transform.crop, proper_fraction);
 }
 
-}  // namespace
-
 void ImageSettings::read(const Json& json, std::string path) {
-    list_fields(Fields::reading(json, std::move(path)), *this);
+    Fields reader = Fields::reading(json, std::move(path));
+    fields(reader);
+    reader.finish();
 }
 
 Json ImageSettings::to_JSON() const {
     Json json = Json::object();
-    ImageSettings settings = *this;
-    list_fields(Fields::writing(json), settings);
+    Fields writer = Fields::writing(json);
+    ImageSettings(*this).fields(writer);
+    writer.finish();
     return json;
 }
 

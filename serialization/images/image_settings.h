@@ -13,6 +13,8 @@ struct ImageSettings {
     Framing framing = Framing::Crop;
     PictureTransform transform{};
 
+    void fields(Fields& fields);
+
     /// Keeps the values of the keys that are absent. `path` locates the object in error messages.
     void read(const Json& json, std::string path);
     [[nodiscard]] Json to_JSON() const;

@@ -1,6 +1,7 @@
 // Stands for this whole folder in a build without ONNX.
 
 #include <lamina/framework/core/fail.h>
+#include <lamina/serialization/onnx/export.h>
 #include <lamina/serialization/onnx/file.h>
 
 namespace lamina {
@@ -11,5 +12,13 @@ namespace {
 }  // namespace
 
 onnx::Graph onnx::read_graph(const Path& /*path*/) { fail_without_onnx(); }
+
+std::vector<std::string> export_onnx(const Path& /*path*/, const Model& /*model*/, const OnnxOptions& /*options*/) {
+    fail_without_onnx();
+}
+
+std::vector<std::string> export_onnx(const Path& /*path*/, const Network& /*network*/, const OnnxOptions& /*options*/) {
+    fail_without_onnx();
+}
 
 }  // namespace lamina

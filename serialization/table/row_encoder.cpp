@@ -61,6 +61,7 @@ RowEncoder RowEncoder::for_inputs(const Table& table, const TableEncoding& encod
     for (const TableEncoding::Input& input : encoding.inputs) {
         if (!input.is_text()) {
             encoder.add_number(table, input.name, input.scaling);
+            encoder.numbers_.back().missing = static_cast<float>(input.missing);
             if (input.flags_missing) encoder.flags_.push_back({encoder.numbers_.back().column, encoder.width_++});
             continue;
         }
@@ -94,7 +95,8 @@ RowEncoder RowEncoder::for_targets(const Table& table, const TableEncoding& enco
 void RowEncoder::encode(const float* cells, float* values) const {
     for (const Number& number : numbers_) {
         const float cell = cells[number.column];
-        values[number.place] = std::isnan(cell) ? 0 : static_cast<float>((cell - number.mean) * number.factor);
+        values[number.place] =
+            std::isnan(cell) ? number.missing : static_cast<float>((cell - number.mean) * number.factor);
     }
     for (const Flag& flag : flags_) values[flag.place] = std::isnan(cells[flag.column]) ? 1 : 0;
     for (const Text& text : texts_) {

@@ -31,6 +31,7 @@ private:
         Index place;
         double mean;  ///< Of the cells, which lack their column's origin.
         double factor;
+        float missing = 0;
     };
 
     struct Flag {

@@ -25,6 +25,7 @@ void list_fields(Fields& fields, TableEncoding::Input& input) {
     } else {
         list_fields(fields, input.scaling);
         fields.optional("flags_missing", input.flags_missing);
+        if (input.missing != 0 || fields.child("missing")) fields.optional("missing", input.missing);
     }
 }
 

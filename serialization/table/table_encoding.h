@@ -12,7 +12,7 @@ namespace lamina {
 
 /// How a table's cells become a network's inputs and targets. A trained model keeps it.
 struct TableEncoding {
-    /// A number x becomes (x - mean) / deviation, or 0 if it is missing or never varied in training.
+    /// A number x becomes (x - mean) / deviation, or 0 if it never varied in training.
     struct Scaling {
         double mean = 0;
         double deviation = 1;
@@ -24,6 +24,7 @@ struct TableEncoding {
         bool flags_missing = false;  ///< Whether a second value follows the number: 1 if it is missing.
         Names categories{};          ///< One-hot, for a column of text. "" stands for a missing cell.
         Numbers shares{};            ///< Of the training rows, for each category. They stand for any other text.
+        double missing = 0;          ///< What a missing number becomes. Not 0 only if the network scales its inputs.
 
         [[nodiscard]] bool is_text() const { return !categories.empty(); }
         [[nodiscard]] Index width() const { return is_text() ? std::ssize(categories) : 1 + Index{flags_missing}; }

@@ -6,13 +6,7 @@ namespace lamina {
 namespace {
 
 void list_fields(Fields fields, TableOptions& options) {
-    fields.optional("target", options.target);
-    fields.optional("ignore", options.ignore);
-    fields.optional("categorical", options.categorical);
-    fields.choice("task", options.task, {"auto", "classification", "regression"});
-    fields.optional("window", options.window, TableOptions::row_counts);
-    fields.optional("horizon", options.horizon, TableOptions::row_counts);
-    fields.choice("decimal", options.decimal, {"auto", "point", "comma"});
+    options.fields(fields);
     fields.finish();
 }
 
@@ -23,6 +17,16 @@ Json all_keys_of(TableOptions options) {
 }
 
 }  // namespace
+
+void TableOptions::fields(Fields& fields) {
+    fields.optional("target", target);
+    fields.optional("ignore", ignore);
+    fields.optional("categorical", categorical);
+    fields.choice("task", task, {"auto", "classification", "regression"});
+    fields.optional("window", window, row_counts);
+    fields.optional("horizon", horizon, row_counts);
+    fields.choice("decimal", decimal, {"auto", "point", "comma"});
+}
 
 TableOptions TableOptions::over(const Json* block) const {
     TableOptions merged;

@@ -21,6 +21,8 @@ struct TableOptions {
     Index horizon = 0;  ///< and its targets are those of this many after them; by default, 1.
     Decimal decimal = Decimal::Auto;
 
+    void fields(Fields& fields);
+
     /// These options, with a "data" block for those that are not set. `block` may be null.
     [[nodiscard]] TableOptions over(const Json* block) const;
 

@@ -30,21 +30,18 @@ void read_settings(TextRequest& request) {
     const Json empty = Json::object();
     const Json* const block = request.blueprint.data_settings();
     Fields fields = Fields::reading(block ? *block : empty, "data");
-    fields.optional("text", request.column);
-    fields.optional("target", request.target);
-    const TextOptions& given = request.options.text;
-    if (!given.column.empty()) request.column = given.column;
-
-    const TokenUnit usual = request.column.empty() ? TokenUnit::Character : TokenUnit::Word;
-    request.unit = request.stored ? request.stored->vocabulary.unit() : usual;
-    fields.choice("tokens", request.unit, {"character", "word"});
-    fields.optional("length", request.length, positive_count);
-    fields.optional("vocabulary_size", request.most_ids, {.low = 2, .high = max_elements});
+    TextSettings settings{.column = request.column, .target = request.target, .most_ids = request.most_ids};
+    settings.fields(fields);
     fields.finish();
 
-    request.unit = given.tokens.value_or(request.unit);
-    if (given.length > 0) request.length = given.length;
-    if (given.vocabulary_size > 0) request.most_ids = given.vocabulary_size;
+    const TextOptions& given = request.options.text;
+    request.column = given.column.empty() ? settings.column : given.column;
+    const TokenUnit usual = request.column.empty() ? TokenUnit::Character : TokenUnit::Word;
+    if (!sets(request.blueprint, "tokens")) settings.unit = request.stored ? request.stored->vocabulary.unit() : usual;
+    request.unit = given.tokens.value_or(settings.unit);
+    request.length = given.length > 0 ? given.length : settings.length;
+    request.most_ids = given.vocabulary_size > 0 ? given.vocabulary_size : settings.most_ids;
+    request.target = settings.target;
     if (!request.options.table.target.empty()) request.target = request.options.table.target.front();
 }
 
@@ -87,6 +84,14 @@ TextRequest request_for(const std::string& name, const Blueprint& blueprint, con
 }
 
 }  // namespace
+
+void TextSettings::fields(Fields& fields) {
+    fields.optional("text", column);
+    fields.optional("target", target);
+    fields.choice("tokens", unit, {"character", "word"});
+    fields.optional("length", length, positive_count);
+    fields.optional("vocabulary_size", most_ids, {.low = 2, .high = max_elements});
+}
 
 bool is_text(const Path& path, const Blueprint& blueprint, const DataOptions& options) {
     const std::string extension = extension_of(extension_of(path) == ".gz" ? path.stem() : path);

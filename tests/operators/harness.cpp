@@ -189,6 +189,14 @@ void check_gradient(const Case& test) {
         check("gradient of " + name, named(problem.weights, name));
 }
 
+Trial::Trial(const Case& test) : network(test.graph, {.device = Device::Cpu, .precision = Precision::Fp32}) {
+    const Problem problem(test, DataType::F32);
+    if (test.is_coarse) problem.coarsen();
+    network.set_weights(problem.weights);
+    for (const Tensor& input : problem.inputs)
+        data.inputs.push_back({Tensor::copy_of(input, is_floating(input.type) ? DataType::F32 : input.type)});
+}
+
 void check_against_eigen(const Case& test) {
     const Problem problem(test, DataType::BF16);
     if (test.is_coarse) problem.coarsen();

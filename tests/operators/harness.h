@@ -32,6 +32,14 @@ std::vector<Case> all_cases();
 /// One layer that reads several inputs.
 Graph joining(const std::vector<Shape>& shapes, const LayerDefinition& layer);
 
+/// A case's network in fp32 on the CPU, with random weights and state, and a batch of random inputs.
+struct Trial {
+    explicit Trial(const Case& test);
+
+    Network network;
+    Dataset data;
+};
+
 /// The Eigen code's gradients in fp64, of inputs and parameters, against central differences.
 void check_gradient(const Case& test);
 

@@ -108,6 +108,13 @@ struct VisualizeCommand {
     std::optional<Index> zoom;
 };
 
+struct ExportCommand {
+    ModelArguments model;
+    std::string out;
+    bool takes_bytes = false;
+    bool channels_first = false;
+};
+
 void run(const TrainCommand& command);
 void run(const EvaluateCommand& command);
 void run(const PredictCommand& command);
@@ -115,5 +122,7 @@ void run(const GenerateCommand& command);
 void run(const SummaryCommand& command);
 void run(const BenchCommand& command);
 void run(const VisualizeCommand& command);
+void run(const ExportCommand& command);
+void print_schema();
 
 }  // namespace lamina::program

@@ -342,6 +342,23 @@ void add_visualize(CLI::App& program) {
   lamina visualize cnn.safetensors --data images.npy --sample 7 --out pictures)");
 }
 
+void add_export(CLI::App& program) {
+    auto [app, command] = add_command<ExportCommand>(program, "export", "Write a trained model as an ONNX file");
+    add_file(app, "--out", command.out, "The .onnx file. Required")->required();
+    app.add_flag("--bytes", command.takes_bytes, "Inputs take uint8, which the graph scales as training did");
+    app.add_flag("--channels-first", command.channels_first, "Images and volumes are laid out as in PyTorch");
+    add_weights(app, command.model);
+    app.footer(R"(Example:
+  lamina export cnn.safetensors --out cnn.onnx)");
+}
+
+void add_schema(CLI::App& program) {
+    program.add_subcommand("schema", "Print the JSON Schema of descriptions, for editors")
+        ->callback(print_schema)
+        ->footer(R"(Example:
+  lamina schema > description.schema.json)");
+}
+
 /// CLI11 would report a mistyped command or option as something else that is missing.
 std::string explain(const CLI::App& program, const CLI::ParseError& error) {
     const std::vector<std::string> unknown = program.remaining(true);
@@ -361,7 +378,8 @@ int run_program(int count, char** words) {
     program.set_version_flag("--version", "lamina " LAMINA_VERSION, "Print the version and exit");
     program.require_subcommand(1);
     program.option_defaults()->take_last();
-    for (const auto add : {add_train, add_evaluate, add_predict, add_generate, add_summary, add_bench, add_visualize})
+    for (const auto add : {add_train, add_evaluate, add_predict, add_generate, add_summary, add_bench, add_visualize,
+                           add_export, add_schema})
         add(program);
     program.footer(R"(Example:
   lamina train cnn.json --data train-images-idx3-ubyte.gz --out cnn.safetensors

@@ -1,0 +1,100 @@
+// What is in the files. tests/operators/onnx and tests/interchange check what they compute.
+
+#include <lamina/framework/operator/pointwise_operator.h>
+#include <lamina/lamina.h>
+#include <lamina/serialization/onnx/file.h>
+
+#include "support/catch.h"
+#include "support/device.h"
+#include "support/temporary_folder.h"
+
+#include <algorithm>
+
+namespace lamina::test {
+namespace {
+
+onnx::Graph exported(const Network& network, const OnnxOptions& options = {}) {
+    const TemporaryFolder folder;
+    export_onnx(folder / "net.onnx", network, options);
+    return onnx::read_graph(folder / "net.onnx");
+}
+
+Names node_types(const onnx::Graph& graph) {
+    Names types;
+    for (const onnx::Node& node : graph.nodes) types.push_back(node.type);
+    return types;
+}
+
+struct OpaqueOp final : Operator {
+    [[nodiscard]] std::string_view type() const override { return "opaque"; }
+    void forward_propagate(ForwardPropagation& /*forward*/, size_t /*layer*/, bool /*is_training*/) const override {}
+    void back_propagate(ForwardPropagation& /*forward*/, BackPropagation& /*backward*/,
+                        size_t /*layer*/) const override {}
+};
+
+struct NoiseOp final : PointwiseOperator {
+    [[nodiscard]] std::string_view type() const override { return "noise"; }
+    [[nodiscard]] Symbol value(const Operands& x) const override { return x.input() + x.random; }
+    [[nodiscard]] Symbol input_delta(const Operands& x, size_t /*input*/) const override { return x.delta; }
+};
+
+template <class Op>
+struct Hosting {
+    static constexpr auto type = "own";
+    static void fields(Fields& /*fields*/) {}
+    static void build(Layer& layer) { layer.host<Op>(); }
+};
+
+}  // namespace
+
+TEST_CASE("An exported network is transposed once on its way to its convolutions", "[device]") {
+    Graph graph;
+    graph.input("image", {8, 8, 3});
+    graph.add(Conv2d{.filters = 4, .kernel = 3, .padding = 1});
+    const std::string features = graph.add(BatchNorm{.activation = "relu"});
+    graph.add(GlobalPool{});
+    graph.add(Multiply{}, {features, graph.add(Dense{.units = 4, .activation = "sigmoid"})});
+    graph.add(PRelu{});
+    graph.add(Dropout{});
+    graph.add(Concat{}, {features, graph.add(Dense{.units = 2})});
+    graph.add(Pool2d{}, {}, "maps");
+    const Network network(graph, {.device = device()});
+
+    const Names between{"Conv",    "BatchNormalization",
+                        "Relu",    "GlobalAveragePool",
+                        "Flatten", "Gemm",
+                        "Sigmoid", "Reshape",
+                        "Mul",     "PRelu",
+                        "Conv",    "Concat",
+                        "MaxPool"};
+    CHECK(node_types(exported(network, {.channels_first = true})) == between);
+
+    const onnx::Graph file = exported(network);
+    Names expected = between;
+    expected.insert(expected.begin(), "Transpose");
+    expected.emplace_back("Transpose");
+    CHECK(node_types(file) == expected);
+    CHECK(file.inputs.at(0).name == "image");
+    CHECK(file.inputs.at(0).shape.value().at(0).name == "batch");
+    CHECK(file.outputs.at(0).name == "maps");
+    CHECK(file.initializers.at("conv2d_0.weight").values.to_vector<float>() ==
+          network.get_weights().front().tensor.to_vector<float>());
+}
+
+TEST_CASE("Tied weights are exported once") {
+    const Network network(
+        {5}, {Embedding{.vocabulary = 100, .features = 8}, tied(Dense{.units = 100, .bias = false}, "embedding_0")});
+    const auto is_large = [](const auto& named) { return named.second.values.size() >= 800; };
+    CHECK(std::ranges::count_if(exported(network).initializers, is_large) == 1);
+}
+
+TEST_CASE("One message names all the layers that ONNX cannot express") {
+    const Network network({4}, {Hosting<OpaqueOp>{}, Dense{.units = 2}, Hosting<NoiseOp>{}}, {.device = Device::Cpu});
+    const TemporaryFolder folder;
+    CHECK_THROWS_WITH(export_onnx(folder / "net.onnx", network),
+                      mentions("layer 'own_0' (own): its operator 'opaque'") &&
+                          mentions("layer 'own_2' (own): the formula of 'noise'") && !mentions("dense"));
+    CHECK(folder.names().empty());
+}
+
+}  // namespace lamina::test
