@@ -68,12 +68,14 @@ private:
         if (has_long_strides_) return even_piece(words, product_.rows <= few ? 16 : 128, line_words);
         const Index width = std::min<Index>(128, round_up(product_.columns, panel_width()));
         const bool takes_all = !product_.a.transposed && words <= 2048 && words * width <= budget;
-        return takes_all ? words : even_piece(words, 256, line_words);
+        return takes_all ? words : even_piece(words, words_in(512, format_), line_words);
     }
 
     void choose_sizes() {
         // Few rows make little use of a packed block, which had then better stay nearer.
-        const Index budget = packs_b_ ? std::clamp<Index>(product_.rows * 512, 1 << 15, buffer_words) : 1 << 20;
+        const bool is_small = packed_words(product_.depth, product_.columns, format_) <= buffer_words / 3;
+        const Index room = is_small ? buffer_words : std::clamp<Index>(product_.rows * 512, 1 << 15, buffer_words);
+        const Index budget = packs_b_ ? room : 1 << 20;
         const Index block_words = words_of_block(budget);
         depth_ = std::min(product_.depth, block_words * (format_ == Format::Bf16 ? 2 : 1));
 

@@ -33,7 +33,7 @@ private:
           length_(pairs == Packing::Pairs::AlongLines ? divide_up(packing.length, 2) : packing.length) {}
 
     [[nodiscard]] Vector floats(Index line, Index first) const {
-        return Set::load(packing_.source + line * packing_.source_stride + first,
+        return load<Set>(packing_.source + line * packing_.source_stride + first,
                          std::max<Index>(packing_.length - first, 0));
     }
 
@@ -62,7 +62,7 @@ private:
             for (Index first = 0; first < length_; first += lanes) {
                 const Strip strip = strip_at(first, lines_, length_);
                 for (Index line = top; line < std::min(top + together, lines_); ++line)
-                    Set::store(strip.top + line * strip.stride, words(line, first), strip.lanes);
+                    store<Set>(strip.top + line * strip.stride, words(line, first), strip.lanes);
             }
     }
 
@@ -74,7 +74,7 @@ private:
                 unrolled<lanes>([&](int i) { square[i] = top + i < lines_ ? words(top + i, first) : Vector{}; });
                 transpose<lanes / 2>(square, std::make_integer_sequence<int, lanes>());
                 unrolled<lanes>([&](int i) {
-                    if (first + i < length_) Set::store(strip.top + (first + i) * strip.stride, square[i], strip.lanes);
+                    if (first + i < length_) store<Set>(strip.top + (first + i) * strip.stride, square[i], strip.lanes);
                 });
             }
         }

@@ -1,5 +1,4 @@
 #include <lamina/cpu/product/packer.h>
-#include <lamina/framework/core/host_vector.h>
 
 namespace lamina::cpu {
 namespace {
@@ -17,29 +16,6 @@ struct Baseline {
     static constexpr int panel_vectors = 2;
 #endif
     using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
-    using Unaligned [[gnu::vector_size(lanes * sizeof(float)), gnu::aligned(sizeof(float))]] = float;
-
-    static Vector load(const float* from, Index count = lanes) {
-        if (count >= lanes) return *reinterpret_cast<const Unaligned*>(from);
-#ifdef __AVX2__
-        return _mm256_maskload_ps(from, first_lanes(count));
-#else
-        Vector vector{};
-        for (int i = 0; i < count; ++i) vector[i] = from[i];
-        return vector;
-#endif
-    }
-
-    static void store(float* to, Vector vector, Index count) {
-        if (count >= lanes)
-            *reinterpret_cast<Unaligned*>(to) = vector;
-        else
-#ifdef __AVX2__
-            _mm256_maskstore_ps(to, first_lanes(count), vector);
-#else
-            for (int i = 0; i < count; ++i) to[i] = vector[i];
-#endif
-    }
 
     static Vector broadcast(float value) { return value - Vector{}; }
 
@@ -50,13 +26,6 @@ struct Baseline {
         return a * b + sum;
 #endif
     }
-
-#ifdef __AVX2__
-    static __m256i first_lanes(Index count) {
-        return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
-                                  _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-    }
-#endif
 };
 
 }  // namespace

@@ -10,17 +10,6 @@ struct Avx512 {
     static constexpr int panel_vectors = 4;
     using Vector [[gnu::vector_size(64)]] = float;
 
-    static __mmask16 first_lanes(Index count) { return _bzhi_u32(0xffff, static_cast<unsigned>(count)); }
-
-    // Masked accesses are much slower where they miss the cache.
-    static Vector load(const float* from, Index count = lanes) {
-        return count >= lanes ? _mm512_loadu_ps(from) : _mm512_maskz_loadu_ps(first_lanes(count), from);
-    }
-
-    static void store(float* to, Vector vector, Index count) {
-        count >= lanes ? _mm512_storeu_ps(to, vector) : _mm512_mask_storeu_ps(to, first_lanes(count), vector);
-    }
-
     static Vector broadcast(float value) { return _mm512_set1_ps(value); }
     static Vector multiply_add(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
 };

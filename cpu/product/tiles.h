@@ -4,6 +4,7 @@
 // by one broadcast word of A for each of its rows. `Set` supplies the instructions.
 
 #include <lamina/cpu/product/routines.h>
+#include <lamina/framework/core/host_vector.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,22 @@ template <int count, class Body>
 [[gnu::always_inline]] inline void unrolled(const Body& body) {
 #pragma GCC unroll 16
     for (int i = 0; i < count; ++i) body(i);
+}
+
+template <class Set>
+typename Set::Vector load(const float* from, Index count = Set::lanes) {
+    typename Set::Vector vector;
+    if (count < Set::lanes) return load_first<typename Set::Vector>(from, count);
+    std::memcpy(&vector, from, sizeof vector);
+    return vector;
+}
+
+template <class Set>
+void store(float* to, typename Set::Vector vector, Index count) {
+    if (count < Set::lanes)
+        store_first(to, vector, count);
+    else
+        std::memcpy(to, &vector, sizeof vector);
 }
 
 /// One panel of B, and the columns of C that it gives.
@@ -34,7 +51,7 @@ public:
         for (Index row = first; row < first + count * rows; row += rows) {
             Tile tile(product, row);
             for (const Run& run : product.runs) tile.add(run, product.a_step, pass);
-            tile.store(product, pass, row);
+            tile.finish(product, pass, row);
         }
     }
 
@@ -63,7 +80,7 @@ private:
         Index at = run.a;
         const auto step = [&](int way) {
             Vector right[vectors];  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
-            unrolled<vectors>([&](int j) { right[j] = Set::load(b + j * Set::lanes); });
+            unrolled<vectors>([&](int j) { right[j] = load<Set>(b + j * Set::lanes); });
             unrolled<rows>([&](int i) {
                 const Vector left = Set::broadcast(a_[i][at]);
                 unrolled<vectors>(
@@ -90,7 +107,7 @@ private:
         for (; left > 0; --left) step(0);
     }
 
-    void store(const TileProduct& product, const PanelPass& pass, Index row) {
+    void finish(const TileProduct& product, const PanelPass& pass, Index row) {
         unrolled<ways - 1>([&](int way) { each([&](int i, int j) { sums_[0][i][j] += sums_[way + 1][i][j]; }); });
         const std::int32_t* const c_rows = product.c_rows;
         const Index c_stride = product.c_stride;
@@ -102,7 +119,7 @@ private:
                 unrolled<vectors>([&](int j) {
                     float* const to = start + j * Set::lanes;
                     const Index count = j + 1 < vectors ? Set::lanes : last_lanes;
-                    Set::store(to, adds ? sums_[0][i][j] + Set::load(to, count) : sums_[0][i][j], count);
+                    store<Set>(to, adds ? sums_[0][i][j] + load<Set>(to, count) : sums_[0][i][j], count);
                 });
             });
         };

@@ -52,6 +52,39 @@ inline void copy_vector(void* destination, const void* source) {
     *static_cast<Vector*>(destination) = *static_cast<const Vector*>(source);
 }
 
+#ifdef __AVX2__
+inline __m256i first_words(Index count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+#endif
+
+/// The first 32-bit `words` of a vector, and zeros. Much slower than a whole one where it misses the cache.
+template <class Vector>
+Vector load_first(const void* memory, Index words) {
+#ifdef __AVX512F__
+    if constexpr (sizeof(Vector) == 64) return Vector(_mm512_maskz_loadu_ps((1U << words) - 1, memory));
+#endif
+#ifdef __AVX2__
+    if constexpr (sizeof(Vector) == 32)
+        return Vector(_mm256_maskload_ps(static_cast<const float*>(memory), first_words(words)));
+#endif
+    Vector vector{};
+    std::memcpy(&vector, memory, words * sizeof(float));
+    return vector;
+}
+
+template <class Vector>
+void store_first(void* memory, Vector vector, Index words) {
+#ifdef __AVX512F__
+    if constexpr (sizeof(Vector) == 64) return _mm512_mask_storeu_ps(memory, (1U << words) - 1, __m512(vector));
+#endif
+#ifdef __AVX2__
+    if constexpr (sizeof(Vector) == 32)
+        return _mm256_maskstore_ps(static_cast<float*>(memory), first_words(words), __m256(vector));
+#endif
+    std::memcpy(memory, &vector, words * sizeof(float));
+}
+
 /// Copies one vector to aligned memory. An ordinary store would first read the line that it is about to overwrite.
 inline void stream_vector(void* destination, const void* source) {
 #ifdef __AVX512F__

@@ -6,6 +6,7 @@
 #include <lamina/framework/formula/host_functions.h>
 #include <lamina/framework/formula/host_routine.h>
 
+#include <bit>
 #include <cmath>
 #include <span>
 
@@ -21,11 +22,15 @@ template <class T>
     for (int i = 0; i < count; ++i) values[i] = sequence.uniform(static_cast<unsigned>(first) + i);
 }
 
-/// A block of `count` vectors of `lanes`. With every loop unrolled, the compiler keeps it in registers.
-template <class T, int lanes, int count>
+/// A block of `count` vectors. With every loop unrolled, the compiler keeps it in registers.
+/// One that `is_partial` is a single vector, of which only the first `used` lanes meet memory.
+template <class T, int count, bool is_partial>
 class Accumulator {
 public:
+    static constexpr int lanes = vector_bytes / sizeof(T);
     static constexpr int size = lanes * count;
+
+    explicit Accumulator(Index used) : used_words_(used * Index{sizeof(T) / sizeof(float)}) {}
 
     /// `at(k)` is the address of the step's place k.
     template <class Address>
@@ -33,28 +38,25 @@ public:
         using Action = HostRoutine::Action;
         using V = Vector;
         switch (step.action) {
-            case Action::Load: load(at(0)); break;
+            case Action::Load: combine([](V /*x*/, V y) { return y; }, step, at); break;
             case Action::Store: store(at(0)); break;
             case Action::Stream: streams ? stream(at(0)) : store(at(0)); break;
             case Action::AddTo: add_to(at(0)); break;
             case Action::Prefetch: prefetch_after(at(0), size * sizeof(T)); break;
-            case Action::Add: update([](V x, V y) { return x + y; }, at(0)); break;
-            case Action::Subtract: update([](V x, V y) { return x - y; }, at(0)); break;
-            case Action::SubtractFrom: update([](V x, V y) { return y - x; }, at(0)); break;
-            case Action::Multiply: update([](V x, V y) { return x * y; }, at(0)); break;
-            case Action::Divide: update([](V x, V y) { return x / y; }, at(0)); break;
-            case Action::DivideInto: update([](V x, V y) { return y / x; }, at(0)); break;
+            case Action::Add: combine([](V x, V y) { return x + y; }, step, at); break;
+            case Action::Subtract: combine([](V x, V y) { return x - y; }, step, at); break;
+            case Action::SubtractFrom: combine([](V x, V y) { return y - x; }, step, at); break;
+            case Action::Multiply: combine([](V x, V y) { return x * y; }, step, at); break;
+            case Action::Divide: combine([](V x, V y) { return x / y; }, step, at); break;
+            case Action::DivideInto: combine([](V x, V y) { return y / x; }, step, at); break;
             case Action::Negate: update([](V x) { return -x; }); break;
             case Action::Abs: update_lanes([](T x) { return std::abs(x); }); break;
             case Action::Sqrt: update_lanes([](T x) { return std::sqrt(x); }); break;
-            case Action::IfLess: choose([](V x, V y) { return x < y; }, at); break;
-            case Action::IfLessOrEqual: choose([](V x, V y) { return x <= y; }, at); break;
-            case Action::IfGreater: choose([](V x, V y) { return x > y; }, at); break;
-            case Action::IfGreaterOrEqual: choose([](V x, V y) { return x >= y; }, at); break;
-            case Action::Call:
-                apply_function(step.function, at(0), at(1), size);
-                load(at(1));
-                break;
+            case Action::IfLess: choose([](V x, V y) { return x < y; }, step, at); break;
+            case Action::IfLessOrEqual: choose([](V x, V y) { return x <= y; }, step, at); break;
+            case Action::IfGreater: choose([](V x, V y) { return x > y; }, step, at); break;
+            case Action::IfGreaterOrEqual: choose([](V x, V y) { return x >= y; }, step, at); break;
+            case Action::Call: call(step.function, at(0), at(1)); break;
             case Action::Draw:
                 draw(step.places[0], step.places[2].offset + first, at(1), size);
                 load(at(1));
@@ -71,13 +73,31 @@ private:
         for (int i = 0; i < count; ++i) body(i);
     }
 
-    static Vector read(const T* block, int i) {
+    [[nodiscard]] Vector read(const T* block, int i) const {
+        if constexpr (is_partial) return load_first<Vector>(block, used_words_);
         Vector vector;
         std::memcpy(&vector, block + i * lanes, sizeof vector);
         return vector;
     }
 
-    static void write(T* block, int i, Vector vector) { std::memcpy(block + i * lanes, &vector, sizeof vector); }
+    void write(T* block, int i, Vector vector) const {
+        if constexpr (is_partial)
+            store_first(block, vector, used_words_);
+        else
+            std::memcpy(block + i * lanes, &vector, sizeof vector);
+    }
+
+    void call(Operation function, const T* values, T* results) {
+        if constexpr (is_partial) {
+            alignas(Vector) auto whole = std::bit_cast<std::array<T, lanes>>(read(values, 0));
+            apply_function(function, whole.data(), whole.data(), lanes);
+            vectors_[0] = std::bit_cast<Vector>(whole);
+            store(results);
+        } else {
+            apply_function(function, values, results, size);
+            load(results);
+        }
+    }
 
     template <class Formula, class... Blocks>
     void update(const Formula& formula, const Blocks*... blocks) {
@@ -87,18 +107,42 @@ private:
     template <class Formula>
     void update_lanes(const Formula& formula) {
         update([&](Vector x) {
-            std::array<T, lanes> values;
-            write(values.data(), 0, x);
+            auto values = std::bit_cast<std::array<T, lanes>>(x);
 #pragma omp simd
             for (int k = 0; k < lanes; ++k) values[k] = formula(values[k]);
-            return read(values.data(), 0);
+            return std::bit_cast<Vector>(values);
         });
     }
 
+    template <class Formula, class Address>
+    void combine(const Formula& formula, const HostRoutine::Step& step, const Address& at) {
+        if (!step.places[0].is_uniform()) {
+            update(formula, at(0));
+            return;
+        }
+        const Vector y = read(at(0), 0);
+        update([&](Vector x) { return formula(x, y); });
+    }
+
     template <class Test, class Address>
-    void choose(const Test& test, const Address& at) {
-        update([&](Vector x, Vector y, Vector then, Vector otherwise) { return test(x, y) ? then : otherwise; }, at(0),
-               at(1), at(2));
+    void choose(const Test& test, const HostRoutine::Step& step, const Address& at) {
+        const auto operand = [&](size_t k) {
+            return [this, block = at(k), pace = step.places[k].is_uniform() ? 0 : 1](int i) {
+                return read(block, i * pace);
+            };
+        };
+        if (!step.compares_uniformly()) {
+            each([&, y = operand(0), then = operand(1), otherwise = operand(2)](int i) {
+                vectors_[i] = test(vectors_[i], y(i)) ? then(i) : otherwise(i);
+            });
+            return;
+        }
+        const Vector y = read(at(0), 0);
+        const Vector then = read(at(1), 0);
+        if (step.keeps_otherwise)
+            update([&](Vector x) { return test(x, y) ? then : x; });
+        else
+            each([&, otherwise = operand(2)](int i) { vectors_[i] = test(vectors_[i], y) ? then : otherwise(i); });
     }
 
     void load(const T* block) {
@@ -124,19 +168,20 @@ private:
         }
     }
 
+    Index used_words_;
     Vector vectors_[count]{};  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
 };
 
-/// Takes as many whole blocks off the front of each row of the range as it has.
-template <class T, int lanes, int count>
+/// Takes as many whole blocks off the front of each row of the range as it has, or else what is left.
+template <class T, int count, bool is_partial = false>
 [[gnu::flatten, gnu::noinline]] void run_blocks(std::span<const HostRoutine::Step> steps, HostRoutine::Range& range,
                                                 std::byte* temporaries) {
-    Accumulator<T, lanes, count> accumulator;
-    constexpr Index size = accumulator.size;
-    const auto [begin, end, period, scratch, sums, streams, rows, row_stride, result, result_stride] = range;
-    const Index length = (end - begin) / size * size;
+    const auto [begin, end, period, scratch, sums, streams, waits, rows, row_stride, result, result_stride] = range;
+    constexpr Index size = Accumulator<T, count, is_partial>::size;
+    const Index length = is_partial ? end - begin : (end - begin) / size * size;
     if (length == 0) return;
 
+    Accumulator<T, count, is_partial> accumulator(length);
     for (Index row = 0; row < rows; ++row) {
         const Index start = begin + row * row_stride;
         T* const values = static_cast<T*>(result) + row * result_stride;
@@ -162,13 +207,14 @@ template <class T, int lanes, int count>
 
 template <class T>
 [[gnu::flatten]] void run_steps(std::span<const HostRoutine::Step> steps, HostRoutine::Range& range) {
-    constexpr int lanes = vector_bytes / sizeof(T);
-    constexpr int half_of_registers = vector_bytes == 64 ? 16 : 8;
     alignas(cache_line) std::array<std::byte, HostRoutine::temporary_count * HostRoutine::block_bytes> temporaries;
-    run_blocks<T, lanes, half_of_registers>(steps, range, temporaries.data());
-    if constexpr (half_of_registers > 8) run_blocks<T, lanes, 4>(steps, range, temporaries.data());
-    run_blocks<T, lanes, 1>(steps, range, temporaries.data());
-    run_blocks<T, 1, 1>(steps, range, temporaries.data());
+    constexpr bool is_wide = vector_bytes == 64;
+    if constexpr (is_wide)
+        if (!range.waits_for_memory) run_blocks<T, 16>(steps, range, temporaries.data());
+    run_blocks<T, 8>(steps, range, temporaries.data());
+    if constexpr (is_wide) run_blocks<T, 4>(steps, range, temporaries.data());
+    run_blocks<T, 1>(steps, range, temporaries.data());
+    run_blocks<T, 1, true>(steps, range, temporaries.data());
     if (range.streams) finish_streaming();
 }
 

@@ -66,6 +66,11 @@ private:
         return !instruction.operands.empty() || instruction.operation == Operation::Random;
     }
 
+    [[nodiscard]] bool is_uniform(size_t value) const {
+        const std::optional<Place>& place = places_[value];
+        return place && place->is_uniform();
+    }
+
     void compute(const Instruction& instruction) {
         std::vector<size_t> operands = instruction.operands;
         const bool swapped = operands.size() > 1 && operands[1] == held_;
@@ -81,6 +86,9 @@ private:
             std::optional<Place>& place = places_[now_];
             step.places[1] = place ? *place : place.emplace(new_temporary(now_));
         } else {
+            step.keeps_otherwise = operands.size() == 4 && operands[3] == operands[0] && is_uniform(operands[1]) &&
+                                   is_uniform(operands[2]);
+            if (step.keeps_otherwise) operands.pop_back();
             for (size_t k = 1; k < operands.size(); ++k) step.places.at(k - 1) = place_of(operands[k]);
             hold(operands[0]);
             save_held();

@@ -21,7 +21,7 @@ public:
     static constexpr Index temporary_count = 128;
 
     enum class Area : std::uint8_t {
-        Uniform,    ///< In the scratch memory, the same for every block.
+        Uniform,    ///< In the scratch memory: one vector, which stands for all those of a block.
         Row,        ///< In the scratch memory, from the block's column on.
         Sums,       ///< Among the partial sums, likewise.
         Temporary,  ///< On the stack.
@@ -33,6 +33,8 @@ public:
         TensorRef tensor = nullptr;
         Area area = Area::Uniform;
         Index offset = 0;
+
+        [[nodiscard]] bool is_uniform() const { return !tensor && area == Area::Uniform; }
     };
 
     enum class Action : std::uint8_t {
@@ -62,6 +64,9 @@ public:
         Action action;
         std::array<Place, 3> places{};
         Operation function = Operation::Constant;
+        bool keeps_otherwise = false;  ///< A choice that compares uniformly takes the accumulator for its third place.
+
+        [[nodiscard]] bool compares_uniformly() const { return places[0].is_uniform() && places[1].is_uniform(); }
     };
 
     /// A Store, Stream or AddTo of an instruction's values.
@@ -79,6 +84,7 @@ public:
         void* scratch = nullptr;
         void* sums = nullptr;
         bool streams = false;
+        bool waits_for_memory = false;  ///< Shorter blocks then keep more requests in flight.
 
         Index rows = 1;  ///< How many such runs of elements there are, `row_stride` apart.
         Index row_stride = 0;

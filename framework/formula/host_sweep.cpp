@@ -29,7 +29,7 @@ DataType type_of(const SweepProgram& program) {
 
 }  // namespace
 
-HostSweep::HostSweep(SweepProgram program, TensorRef result, Index parts)
+HostSweep::HostSweep(SweepProgram program, TensorRef result, Index parts, const Traffic& traffic)
     : program_(std::move(program)),
       result_(result),
       type_(type_of(program_)),
@@ -39,7 +39,7 @@ HostSweep::HostSweep(SweepProgram program, TensorRef result, Index parts)
       sums_(program_.find(Operation::Sum)) {
     const Homes homes = assign_homes();
     before_ = HostRoutine(program_, Stage::Before, homes);
-    assemble_elements(homes);
+    assemble_elements(homes, traffic);
     after_ = HostRoutine(program_, Stage::After, homes);
 }
 
@@ -60,13 +60,15 @@ HostSweep::Homes HostSweep::assign_homes() {
                                    std::ranges::any_of(instruction.operands, is_row) ||
                                    std::ranges::any_of(program_.stores, ends_with_it);
             homes[i] = rows_[i] = {.area = needs_row ? Area::Row : Area::Uniform, .offset = rows_bytes_};
-            rows_bytes_ += needs_row ? row_bytes() : HostRoutine::block_bytes;
+            // The stage before the elements computes a uniform value for a whole block of channels.
+            const Index uniform_bytes = program_.channels == 1 ? cache_line : HostRoutine::block_bytes;
+            rows_bytes_ += needs_row ? row_bytes() : uniform_bytes;
         }
     }
     return homes;
 }
 
-void HostSweep::assemble_elements(const Homes& homes) {
+void HostSweep::assemble_elements(const Homes& homes, const Traffic& traffic) {
     std::vector<HostRoutine::Output> outputs;
     outputs.reserve(sums_.size() + program_.stores.size());
     for (Index sum = 0; sum < std::ssize(sums_); ++sum)
@@ -81,13 +83,17 @@ void HostSweep::assemble_elements(const Homes& homes) {
         (std::ssize(inputs_) + std::ranges::count_if(program_.stores, is_new)) * program_.size * size_of(type_);
     for (const auto& store : program_.stores) {
         if (!store.per_element()) continue;
-        const bool streams = outgrows_caches(bytes) && is_new(store);
+        const bool leaves = std::ranges::count(traffic.leaving, store.tensor) > 0;
+        always_streams_ = always_streams_ || leaves;
+        // A producer reads about as much again.
+        const bool streams = leaves || (outgrows_caches(result_ ? 2 * bytes : bytes) && is_new(store));
         if (streams) streamed_.push_back(store.tensor);
         outputs.push_back({store.value, streams ? Action::Stream : Action::Store, {.tensor = store.tensor}});
     }
 
-    elements_ = HostRoutine(program_, Stage::Element, homes, outputs,
-                            outgrows_core(bytes) ? inputs_ : std::vector<TensorRef>{});
+    outgrows_caches_ = outgrows_caches(bytes);
+    elements_ =
+        HostRoutine(program_, Stage::Element, homes, outputs, outgrows_core(bytes) ? inputs_ : traffic.arriving);
 }
 
 void HostSweep::run(void* scratch) const {

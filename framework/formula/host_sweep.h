@@ -7,7 +7,14 @@ namespace lamina {
 /// Runs a sweep on the CPU, with a routine for each stage. Sums do not depend on the number of threads.
 class HostSweep {
 public:
-    explicit HostSweep(SweepProgram program) : HostSweep(std::move(program), nullptr, 0) {}
+    /// Tensors that pass between the caches of cores, and so are treated like large ones however small they are.
+    struct Traffic {
+        std::vector<TensorRef> arriving;  ///< Prefetched.
+        std::vector<TensorRef> leaving;   ///< Stored around the caches, which is faster than taking the lines back.
+    };
+
+    explicit HostSweep(SweepProgram program, const Traffic& traffic = {})
+        : HostSweep(std::move(program), nullptr, 0, traffic) {}
 
     [[nodiscard]] Index scratch_bytes() const { return rows_bytes_ + part_count_ * part_bytes(); }
     void run(void* scratch) const;
@@ -19,12 +26,12 @@ private:
     class Run;
 
     /// The epilogue of a `result`, if that is not null.
-    HostSweep(SweepProgram program, TensorRef result, Index parts);
+    HostSweep(SweepProgram program, TensorRef result, Index parts, const Traffic& traffic = {});
 
     using Homes = std::vector<std::optional<HostRoutine::Place>>;
 
     Homes assign_homes();
-    void assemble_elements(const Homes& homes);
+    void assemble_elements(const Homes& homes, const Traffic& traffic);
 
     [[nodiscard]] Index row_bytes() const { return round_up((period_ + overhang_) * size_of(type_), cache_line); }
     [[nodiscard]] Index part_bytes() const { return std::ssize(sums_) * row_bytes(); }
@@ -45,6 +52,8 @@ private:
 
     std::vector<TensorRef> inputs_;
     std::vector<TensorRef> streamed_;
+    bool always_streams_ = false;
+    bool outgrows_caches_ = false;
 
     HostRoutine before_;
     HostRoutine elements_;

@@ -67,7 +67,7 @@ private:
     void repeat(size_t i, Index known) const {
         T* const values = row(i);
         if (sweep_.rows_[i].area == HostRoutine::Area::Uniform) {
-            std::fill_n(values, block, T{*values});
+            std::fill_n(values, cache_line / sizeof(T), T{*values});
             return;
         }
         const Index wanted = sweep_.period_ + sweep_.overhang_;
@@ -78,15 +78,15 @@ private:
     [[nodiscard]] bool can_stream() const {
         return !sweep_.streamed_.empty() && std::ranges::all_of(sweep_.streamed_, [&](TensorRef tensor) {
             return starts_line(tensor->data) &&
-                   std::ranges::count(sweep_.inputs_, tensor->data, &TensorView::data) == 0;
+                   (sweep_.always_streams_ || std::ranges::count(sweep_.inputs_, tensor->data, &TensorView::data) == 0);
         });
     }
 
     void run_elements() const {
         const bool streams = can_stream();
         const auto run_blocks = [&](Index begin, Index end, T* sums) {
-            sweep_.elements_.template run<T>(
-                {begin * block, std::min(end * block, program_.size), sweep_.period_, scratch_, sums, streams});
+            sweep_.elements_.template run<T>({begin * block, std::min(end * block, program_.size), sweep_.period_,
+                                              scratch_, sums, streams, sweep_.outgrows_caches_});
         };
 
         const Index blocks = divide_up(program_.size, block);

@@ -18,6 +18,13 @@
 namespace lamina {
 namespace {
 
+/// So many fit in the cache of one core.
+constexpr Index few_parameters = Index{1} << 17;
+
+bool is_passed_around(const ParameterStore::Group& group) {
+    return !group.frozen && group.working.size() <= few_parameters;
+}
+
 struct Slicing {
     Index workers = 1;
     Index slices_each = 1;
@@ -57,7 +64,6 @@ Slicing choose_slicing(const Network& network, const PlanRequest& request, std::
                     .is_random = std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_random(); })};
 
     // Many parameters are better shared out by each kernel, unless the activations are more still.
-    constexpr Index few_parameters = Index{1} << 17;
     const Index share = samples / slicing.workers;
     const bool is_even = samples % request.threads == 0 || share >= 8;
     if (!is_even || (parameters > few_parameters && share * values < parameters)) return {};
@@ -73,11 +79,15 @@ Slicing choose_slicing(const Network& network, const PlanRequest& request, std::
 }
 
 /// One thread's share of each batch.
-class Worker {
+class alignas(cache_line) Worker {
 public:
     Worker(const Network& original, const PlanRequest& whole, const Slicing& slicing, Index position,
            std::span<const TensorRef> outputs)
-        : network_(original.replica()), forward_(network_), backward_(network_, forward_, {}), outputs_(outputs) {
+        : network_(original.replica()),
+          forward_(network_),
+          backward_(network_, forward_, {}),
+          outputs_(outputs),
+          is_random_(slicing.is_random) {
         const Portion share = Portion::of(whole.batch_size, position, slicing.workers);
         for (Index i = 0; i < slicing.slices_each; ++i) {
             const Portion part = Portion::of(share.samples, i, slicing.slices_each);
@@ -107,11 +117,13 @@ public:
 
     /// With `milliseconds`, gives those of each step of the first slice.
     void run(Index position, const Counters& counters, std::vector<double>* milliseconds) noexcept try {
+        fetch_parameters();
         for (size_t i = 0; i < slices_.size(); ++i) {
             const auto [plan, first] = slices_[i];
             *static_cast<std::int64_t*>(slice_.position.data) = position + first;
-            std::memcpy(forward_.counters().random_state.data, counters.random_state.data,
-                        counters.random_state.bytes());
+            if (is_random_)
+                std::memcpy(forward_.counters().random_state.data, counters.random_state.data,
+                            counters.random_state.bytes());
             forward_.activate(*plan);
             if (milliseconds && i == 0)
                 *milliseconds = plan->run_timed(1);
@@ -127,8 +139,11 @@ public:
         failure_ = std::current_exception();
     }
 
-    /// Hands over the metrics of `run`, or what it threw.
-    void finish(const Counters& counters) {
+    void rethrow() {
+        if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    }
+
+    void hand_metrics_to(const Counters& counters) {
         const auto move = [](const TensorView& from, const TensorView& to) {
             *static_cast<double*>(to.data) += std::exchange(*static_cast<double*>(from.data), 0);
         };
@@ -138,7 +153,6 @@ public:
             move(own.weights, counters.totals[i].weights);
             move(own.hits, counters.totals[i].hits);
         }
-        if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     }
 
 private:
@@ -146,6 +160,15 @@ private:
         Plan* plan;
         Index first;
     };
+
+    // The update has left them far away, from where they come much faster all at once. Mere hints would be dropped.
+    void fetch_parameters() const {
+        for (const ParameterStore::Group& group : network_.store().groups()) {
+            const auto* const bytes = static_cast<const volatile char*>(group.working.data);
+            for (Index i = 0; is_passed_around(group) && i < group.working.bytes(); i += cache_line) [[maybe_unused]]
+                const char byte = bytes[i];
+        }
+    }
 
     void add_to_totals(bool is_first) {
         for (size_t group = 0; group < totals_.size(); ++group) {
@@ -163,6 +186,7 @@ private:
     ForwardPropagation forward_;
     BackPropagation backward_;
     std::span<const TensorRef> outputs_;  ///< Of the whole batch.
+    bool is_random_;
     BatchSlice slice_{Tensor::zeros({1}, DataType::I64)};
     std::vector<Slice> slices_;
     std::vector<Tensor> totals_;
@@ -179,9 +203,15 @@ public:
 
         std::vector<bool> is_summed(request.backward->gradients().size());
         for (Sweep sweep : request.backward->optimizer()->sweeps()) {
-            for (size_t group = 0; group < is_summed.size(); ++group)
-                if (!is_summed[group]) is_summed[group] = sum_gradients_in(sweep, group);
-            const HostSweep& update = updates_.emplace_back(SweepProgram(sweep));
+            HostSweep::Traffic traffic;
+            for (const ParameterStore::Group& group : forward.network().store().groups())
+                if (slicing.workers > 1 && is_passed_around(group)) traffic.leaving.push_back(&group.master);
+            for (size_t group = 0; group < is_summed.size(); ++group) {
+                if (is_summed[group] || !sum_gradients_in(sweep, group)) continue;
+                is_summed[group] = true;
+                for (const Worker& worker : workers_) traffic.arriving.push_back(&worker.gradients()[group]);
+            }
+            const HostSweep& update = updates_.emplace_back(SweepProgram(sweep), traffic);
             if (update.scratch_bytes() > scratch_.bytes())
                 scratch_ = Tensor::uninitialized({update.scratch_bytes()}, DataType::U8);
         }
@@ -192,10 +222,10 @@ public:
             run_slices(nullptr);
             update();
         }
+        for (Worker& worker : workers_) worker.hand_metrics_to(counters_);
     }
 
     std::vector<double> run_timed(Index count) override {
-        run(count - 1);
         std::vector<double> milliseconds;
         Stopwatch watch;
         run_slices(&milliseconds);
@@ -204,6 +234,7 @@ public:
         watch = {};
         update();
         milliseconds.insert(milliseconds.end(), {std::max(rest, 0.), watch.seconds() * 1e3});
+        run(count - 1);
         return milliseconds;
     }
 
@@ -241,7 +272,7 @@ private:
         parallel_for(slicing_.workers, max_elements, [&, position](Index begin, Index end) {
             for (Index i = begin; i < end; ++i) workers_[i].run(position, counters_, i == 0 ? milliseconds : nullptr);
         });
-        for (Worker& worker : workers_) worker.finish(counters_);
+        for (Worker& worker : workers_) worker.rethrow();
         position += request_.batch_size;
         counter(counters_.samples) += request_.batch_size;
         if (slicing_.is_random) ++counter(counters_.draws);

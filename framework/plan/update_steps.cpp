@@ -42,9 +42,11 @@ std::vector<Part> cut(const Sweep& sweep, const ParameterStore::Group& group, Sc
     return parts;
 }
 
-bool can_overlap(const Optimizer& optimizer, const Execution& execution) {
-    return execution.device != Device::Cpu && execution.kernels == Kernels::Auto &&
-           !optimizer.needs_other_gradients() && std::ranges::all_of(optimizer.sweeps(), [](const Sweep& sweep) {
+// On the GPU the parts overlap the backward pass. On the CPU each thread then updates the weights that it multiplies
+// by.
+bool can_cut(const Optimizer& optimizer, const Execution& execution) {
+    return execution.kernels == Kernels::Auto && !optimizer.needs_other_gradients() &&
+           std::ranges::all_of(optimizer.sweeps(), [](const Sweep& sweep) {
                return sweep.size > 0 && SweepProgram(sweep).find(Operation::Sum).empty();
            });
 }
@@ -53,7 +55,7 @@ bool can_overlap(const Optimizer& optimizer, const Execution& execution) {
 
 void plan_update(PlanBuilder& plan, Schedule& schedule, const Optimizer& optimizer, const Network& network) {
     plan.enter(Phase::Update);
-    if (!can_overlap(optimizer, network.execution())) {
+    if (!can_cut(optimizer, network.execution())) {
         for (const Sweep& sweep : optimizer.sweeps()) plan.add(optimizer.name(), sweep);
         return;
     }
