@@ -1,8 +1,14 @@
 #include <lamina/cpu/builtins.h>
 #include <lamina/cpu/product/kernel.h>
+#include <lamina/cpu/sequence/kernels.h>
 
 namespace lamina::cpu {
 
-void register_kernels() { register_product(); }
+void register_kernels() {
+    register_product();
+    register_attention();
+    register_cross_entropy();
+    register_recurrence();
+}
 
 }  // namespace lamina::cpu

@@ -6,7 +6,6 @@ namespace lamina::cpu {
 void register_onednn_kernels() {
     register_onednn_convolution();
     register_onednn_product();
-    register_onednn_recurrent();
 }
 
 }  // namespace lamina::cpu

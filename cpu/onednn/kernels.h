@@ -4,6 +4,5 @@ namespace lamina::cpu {
 
 void register_onednn_convolution();
 void register_onednn_product();
-void register_onednn_recurrent();
 
 }  // namespace lamina::cpu

@@ -73,6 +73,9 @@ Slicing choose_slicing(const Network& network, const PlanRequest& request, std::
     constexpr Index most_slices = 16;
     const Index wanted = share * values / std::max(values_in_cache, 2 * parameters);
     slicing.slices_each = std::clamp<Index>(wanted, 1, std::min(most_slices, share));
+    // The products of a recurrence have only one row for each sample.
+    if (std::ranges::any_of(nodes, [](const Node& node) { return node.op->type() == "recurrent"; }))
+        slicing.slices_each = std::clamp<Index>(share / 32, 1, slicing.slices_each);
     constexpr Index most_values = Index{1} << 24;
     if (share / slicing.slices_each * values > most_values) return {};
     return slicing;

@@ -1,5 +1,6 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/tensor/eigen.h>
+#include <lamina/operators/linear/eigen_product.h>
 #include <lamina/operators/recurrent/cell_map.h>
 #include <lamina/operators/recurrent/host_recurrence.h>
 #include <lamina/operators/recurrent/sequence_lengths.h>
@@ -13,6 +14,18 @@ namespace {
 using Parameter = RecurrentOp::Parameter;
 
 constexpr Index lanes = 16;
+
+/// c = a b, or c += a b, where c is `rows` by `columns`.
+template <class T>
+struct BlockProduct {
+    MatrixBlock<T> a;
+    MatrixBlock<T> b;
+    MatrixBlock<T> c;
+    Index rows;
+    Index columns;
+    Index depth;
+    bool adds = false;
+};
 
 template <class T>
 struct HostMath {
@@ -39,11 +52,6 @@ struct Lanes {
         return values;
     }
 
-    /// Samples lie too far apart for the processor to foresee the next.
-    void prefetch(const T* row, int count) const {
-        for (int i = 0; i < count; ++i) __builtin_prefetch(row + i * units + first);
-    }
-
     void add(T* row, Index gate, const V& values) const { write(row, gate, read(row, gate) + values); }
 
     void write(T* row, Index gate, const V& values) const {
@@ -67,7 +75,8 @@ public:
           width_(op_.counts().gates * units_),
           features_(op_.input_shape().back()),
           samples_(pass.inputs[0]->shape[0]),
-          rows_(samples_ * op_.steps()),
+          steps_(pass.inputs[0]->shape[1]),
+          rows_(samples_ * steps_),
           slopes_(part_of(*pass.outputs[RecurrentOp::saved_slopes])),
           states_(part_of(*pass.outputs[RecurrentOp::saved_states])),
           state_deltas_{slopes_.data + op_.counts().deltas() * units_ - width_, slopes_.stride},
@@ -81,12 +90,14 @@ public:
         multiply_in_parallel({input(), transposed(weight(Parameter::InputWeight)), slopes_, rows_, width_, features_});
         const MatrixBlock<T> output = part_of(*pass_.outputs[0]);
         for_each_turn([&](Index begin, Index end, int turn) {
-            if (turn > 0)
+            if (turn == 0 && pass_.first_position > 0) std::copy_n(cached(-1), 2 * units_, state_.data);
+            if (turn > 0 || pass_.first_position > 0)
                 multiply({from(state_, begin), transposed(weight(Parameter::StateWeight)), from(gates_, begin),
                           end - begin, width_, units_});
             with_cell([&]<class Cell>(Cell) {
                 for (Index sample = begin; sample < end; ++sample) advance<Cell>(sample, turn, output, is_training);
             });
+            if (pass_.cache) std::copy_n(state_.data, 2 * units_, cached(turn));
         });
     }
 
@@ -130,23 +141,24 @@ private:
 
     [[nodiscard]] MatrixBlock<T> input() const { return {data_of(pass_.inputs[0]), features_}; }
 
+    /// The state after a turn, and then what is carried.
+    [[nodiscard]] T* cached(int turn) const {
+        return data_of(pass_.cache) + (pass_.first_position + turn) * 2 * units_;
+    }
+
     [[nodiscard]] MatrixBlock<T> weight(Parameter which) const {
         const TensorRef tensor = op_.parameter_of(direction_, which);
         return {data_of(tensor), tensor->columns()};
     }
 
     [[nodiscard]] SequenceWalk walk_of(Index sample) const {
-        return {static_cast<int>(op_.steps()), length_of(pass_.inputs, sample), direction_ > 0};
+        return {static_cast<int>(steps_), length_of(pass_.inputs, sample), direction_ > 0};
     }
 
     /// The row of the output, or of its delta, that a step has. Null if it has none.
     [[nodiscard]] T* row_of(MatrixBlock<T> output, Index sample, const SequenceWalk& walk, int step) const {
         if (op_.settings().return_sequences) return from(output, sample * walk.steps + step).data;
         return step == walk.last_step() ? from(output, sample).data : nullptr;
-    }
-
-    [[nodiscard]] const T* next_sample(Index sample, const T* saved) const {
-        return sample + 1 < samples_ ? saved + op_.steps() * slopes_.stride : saved;
     }
 
     template <class Action>
@@ -161,21 +173,19 @@ private:
 
     template <class Action>
     void for_each_turn(const Action& action) const {
-        parallel_for(samples_, op_.steps() * width_, [&](Index begin, Index end) {
+        parallel_for(samples_, steps_ * width_, [&](Index begin, Index end) {
             std::fill(from(gates_, begin).data, from(gates_, end).data, T{});
-            for (int turn = 0; turn < op_.steps(); ++turn) action(begin, end, turn);
+            for (int turn = 0; turn < steps_; ++turn) action(begin, end, turn);
         });
     }
 
-    void multiply(const BlockProduct<T>& product) const {
-        if constexpr (std::is_same_v<T, float>)
-            if (pass_.multiply) return pass_.multiply(product);
+    static void multiply(const BlockProduct<T>& product) {
         for (Index row = 0; row < product.rows && !product.adds; ++row)
             std::fill_n(from(product.c, row).data, product.columns, T{});
         add_product(product.a, product.b, product.c, product.rows, product.columns, product.depth);
     }
 
-    void multiply_in_parallel(const BlockProduct<T>& whole) const {
+    static void multiply_in_parallel(const BlockProduct<T>& whole) {
         parallel_for(whole.rows, whole.columns * whole.depth / 16, [&](Index begin, Index end) {
             multiply({from(whole.a, begin), whole.b, from(whole.c, begin), end - begin, whole.columns, whole.depth,
                       whole.adds});
@@ -203,7 +213,6 @@ private:
                 x[gate] = own.read(saved, gate) + own.read(input_bias, gate);
                 r[gate] = own.read(products, gate) + own.read(state_bias, gate);
             }
-            own.prefetch(next_sample(sample, saved), Cell::slope_count);
             V kept = own.read(carried);
             own.write(state, 0, Cell::advance(x.data(), r.data(), kept, slopes.data()));
             own.write(carried, 0, kept);
@@ -229,7 +238,6 @@ private:
             std::array<V, Cell::gates> dx;
             std::array<V, Cell::gates> dr;
             for (int i = 0; i < Cell::slope_count; ++i) slopes[i] = own.read(saved, i);
-            own.prefetch(next_sample(sample, saved), Cell::slope_count);
             V kept = own.read(carried);
             Cell::retreat(slopes.data(), own.read(later) + own.read(arriving), kept, dx.data(), dr.data());
             own.write(carried, 0, kept);
@@ -269,6 +277,7 @@ private:
     Index width_;  ///< Of all the gates.
     Index features_;
     Index samples_;
+    Index steps_;
     Index rows_;
 
     // A row for each step of each sample.

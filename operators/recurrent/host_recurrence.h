@@ -1,23 +1,8 @@
 #pragma once
 
-#include <lamina/operators/linear/eigen_product.h>
 #include <lamina/operators/recurrent/recurrent_op.h>
 
-#include <functional>
-
 namespace lamina {
-
-/// c = a b, or c += a b, where c is `rows` by `columns`.
-template <class T>
-struct BlockProduct {
-    MatrixBlock<T> a;
-    MatrixBlock<T> b;
-    MatrixBlock<T> c;
-    Index rows;
-    Index columns;
-    Index depth;
-    bool adds = false;
-};
 
 /// The passes of a RecurrentOp on the CPU. Threads share out the samples, and each takes its own through all the steps.
 struct HostRecurrence {
@@ -25,8 +10,9 @@ struct HostRecurrence {
     std::span<const TensorRef> inputs;
     std::span<const TensorRef> outputs;
 
-    /// Instead of Eigen's product, for floats. Several threads call it at once, and it must not throw.
-    std::function<void(const BlockProduct<float>&)> multiply{};
+    // For a sequence that is computed in parts.
+    TensorRef cache = nullptr;
+    Index first_position = 0;
 
     void forward(bool is_training) const;
 

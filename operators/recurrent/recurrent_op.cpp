@@ -1,6 +1,9 @@
+#include <lamina/framework/workspace/forward_propagation.h>
+#include <lamina/framework/workspace/sequence_cache.h>
 #include <lamina/operators/recurrent/cell_map.h>
 #include <lamina/operators/recurrent/host_recurrence.h>
 #include <lamina/operators/recurrent/sequence_lengths.h>
+#include <lamina/operators/transformer/position_ops.h>
 
 #include <array>
 
@@ -61,7 +64,7 @@ std::vector<TensorSpec> RecurrentOp::output_specs() const {
     return {{.shape = settings_.return_sequences ? Shape{steps(), width} : Shape{width}},
             {.name = "slopes", .shape = {steps(), std::max(counts().slopes, counts().deltas()) * width}},
             {.name = "states", .shape = {steps(), width}},
-            {.name = "working", .shape = {counts().gates + 2 + counts().deltas(), units()}}};
+            {.name = "working", .shape = {1, (counts().gates + 2 + counts().deltas()) * units()}}};
 }
 
 std::vector<TensorSpec> RecurrentOp::parameter_specs() const {
@@ -81,8 +84,18 @@ std::vector<TensorSpec> RecurrentOp::parameter_specs() const {
     return specs;
 }
 
+// The state and what the cell carries. The GPU's kernels can only start from zeros.
+std::optional<Index> RecurrentOp::cached_width() const {
+    const bool goes_on = settings_.return_sequences && !settings_.bidirectional && input_shapes().size() == 1;
+    return goes_on && parameter(0).device == Device::Cpu ? std::optional(2 * units()) : std::nullopt;
+}
+
 void RecurrentOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const {
-    Linked(*this, forward, layer).passes().forward(is_training);
+    const Linked linked(*this, forward, layer);
+    HostRecurrence passes = linked.passes();
+    if (forward.cache()) passes.cache = &forward.cache()->of(*this);
+    passes.first_position = first_position(forward);
+    passes.forward(is_training);
 }
 
 void RecurrentOp::back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const {

@@ -22,7 +22,7 @@ public:
         Index level = 0;  ///< In a stack, for the names of the parameters.
     };
 
-    // Positions among the outputs, of which only the CPU uses these.
+    // Positions among the outputs, of which only the Eigen code uses these.
     static constexpr size_t saved_slopes = 1;
     static constexpr size_t saved_states = 2;
     static constexpr size_t working_values = 3;
@@ -54,6 +54,7 @@ public:
     [[nodiscard]] std::optional<IntegerRange> integers(size_t input) const override;
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
+    [[nodiscard]] std::optional<Index> cached_width() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const override;

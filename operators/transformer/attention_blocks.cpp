@@ -182,6 +182,15 @@ void for_each_block(const AttentionBatch& batch, int together, const Action& act
 
 }  // namespace
 
+void append_to_cache(const TensorView& packed, const TensorView& cache, Index first_position) {
+    with_scalar_of(packed, [&]<class T>(T) {
+        for (Index row = 0; row < packed.rows(); ++row)
+            std::ranges::copy(
+                packed.values<T>().subspan(row * packed.columns(), packed.columns()).last(cache.columns()),
+                &cache.values<T>()[(first_position + row) * cache.columns()]);
+    });
+}
+
 void attend(const AttentionBatch& batch) {
     for_each_block(batch, 1, [](const auto& block) { block.forward(); });
 }

@@ -19,6 +19,9 @@ struct AttentionBatch {
     int first_position = 0;  ///< That of the first query.
 };
 
+/// Copies the keys and the values, which are the last columns of each row.
+void append_to_cache(const TensorView& packed, const TensorView& cache, Index first_position);
+
 void attend(const AttentionBatch& batch);
 
 /// Overwrites those of the operands' deltas that are not empty.

@@ -7,8 +7,6 @@
 #include <lamina/operators/transformer/attention_op.h>
 #include <lamina/operators/transformer/position_ops.h>
 
-#include <algorithm>
-
 namespace lamina {
 namespace {
 
@@ -23,16 +21,6 @@ AttentionBatch batch_of(const AttentionOp& op, const ForwardPropagation& forward
         batch.operands[i] = &op.get_input(forward, layer, op.operands()[i]);
     if (op.has_lengths()) batch.lengths = &op.get_input(forward, layer, op.input_slots.size() - 1);
     return batch;
-}
-
-/// The keys and the values are the last columns of each row.
-void append(const TensorView& packed, const TensorView& cache, Index first_position) {
-    with_scalar_of(packed, [&]<class T>(T) {
-        for (Index row = 0; row < packed.rows(); ++row)
-            std::ranges::copy(
-                packed.values<T>().subspan(row * packed.columns(), packed.columns()).last(cache.columns()),
-                &cache.values<T>()[(first_position + row) * cache.columns()]);
-    });
 }
 
 }  // namespace
@@ -103,7 +91,7 @@ void AttentionOp::forward_propagate(ForwardPropagation& forward, size_t layer, b
     if (const SequenceCache* cache = forward.cache()) {
         batch.first_position = static_cast<int>(first_position(forward));
         batch.operands[1] = batch.operands[2] = &cache->of(*this);
-        append(get_input(forward, layer), cache->of(*this), batch.first_position);
+        append_to_cache(get_input(forward, layer), cache->of(*this), batch.first_position);
     }
     attend(batch);
 }

@@ -87,6 +87,22 @@ TEST_CASE("A cache gives the logits of the whole sequence in every precision", "
     }
 }
 
+TEST_CASE("A recurrent network goes on from its cached states on the CPU") {
+    const Graph graph(
+        {30}, {Embedding{.vocabulary = 24, .features = 5}, Lstm{.units = 230, .layers = 2, .return_sequences = true},
+               Gru{.units = 7, .return_sequences = true}, Dense{.units = 24}});
+    const Tokens tokens = prompt_of(30);
+    for (const Kernels kernels : {Kernels::Auto, Kernels::Reference}) {
+        const Network network(graph, {.device = Device::Cpu, .kernels = kernels, .poison = true});
+        REQUIRE(can_cache(network));
+        const Tensor expected = predict(network, Dataset(Tensor::from({1, 30}, tokens)), 1).reshaped({30, 24});
+        ForwardPropagation forward(network);
+        for (const auto [first, count] : {std::array{0, 19}, {19, 1}, {20, 10}, {4, 17}, {0, 1}})
+            CHECK(relative_error(forward.extend(std::span(tokens).subspan(first, count), first),
+                                 expected.slice(first + count - 1, 1)) <= tolerance(Precision::Fp32));
+    }
+}
+
 TEST_CASE("A network that needs the whole sequence generates without a cache") {
     const Network network({6}, {Embedding{.vocabulary = 5, .features = 4}, Flatten{}, Dense{.units = 5}}, execution());
     CHECK(!can_cache(network));

@@ -1,13 +1,14 @@
 """Generation in PyTorch, one token at a time, from a key/value cache of fixed size that a CUDA graph can replay."""
 
 from collections.abc import Callable
+from typing import Any
 from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torch_layers import Built, Spec, transformer
+from torch_layers import Built, Spec, recurrent, transformer
 from torch_model import FURTHER_LAYERS, Model
 
 
@@ -38,7 +39,21 @@ def decoder(description: Spec, device: str, dtype: torch.dtype) -> tuple[Callabl
 
         return module, attend
 
-    with patch.dict(FURTHER_LAYERS, position_embedding=position_embedding, attention=attention):
+    def carrying(spec: Spec, x: Tensor) -> Built:
+        module: Any = recurrent.recurrent(spec, x)[0]
+        states: dict[tuple[torch.dtype, torch.device], Any] = {}  # Building the model runs it in fp32 on the CPU.
+
+        def advance(x: Tensor) -> Tensor:
+            y, states[x.dtype, x.device] = module(x, states.get((x.dtype, x.device)))
+            return torch.as_tensor(y)
+
+        return module, advance
+
+    cached = dict.fromkeys(recurrent.LAYERS, carrying) | {
+        "position_embedding": position_embedding,
+        "attention": attention,
+    }
+    with patch.dict(FURTHER_LAYERS, cached):
         model = Model({**description, "inputs": {name: [1]}}).eval().to(device, dtype)
     token, position = token.to(device), position.to(device)
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <lamina/cpu/sequence/cell_loops.h>
+#include <lamina/cpu/sequence/loss_loops.h>
+#include <lamina/cpu/sequence/score_loops.h>
+
+namespace lamina::cpu {
+inline namespace LAMINA_VECTORS {
+
+/// For the instructions that the including source is compiled for.
+inline constexpr SequenceLoops compiled_loops{Simd::lanes,  advance_cells,        retreat_cells,
+                                              weigh_scores, differentiate_scores, cross_entropy_of};
+
+}  // namespace LAMINA_VECTORS
+}  // namespace lamina::cpu

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace lamina::cpu {
+
+void register_attention();
+void register_cross_entropy();
+void register_recurrence();
+
+}  // namespace lamina::cpu

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <lamina/cpu/sequence/loops.h>
+#include <lamina/cpu/sequence/vectors.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace lamina::cpu {
+inline namespace LAMINA_VECTORS {
+
+class LossLoops {
+public:
+    static constexpr Index few_classes = 32;
+
+    explicit LossLoops(const LabelledRows& all) : all_(all) {}
+
+    /// Vectors run along a row.
+    void take_row(Index row) const {
+        const Index classes = all_.classes;
+        const float* const logits = all_.logits + row * classes;
+        float* const deltas = all_.deltas ? all_.deltas + row * classes : nullptr;
+        const Index label = all_.labels[row];
+        if (label == padding_id) {
+            if (deltas) std::fill_n(deltas, classes, 0);
+            return score(row, 0, false);
+        }
+
+        // The last vector ends with the row, and so overlaps the one before it.
+        const Index last = classes - lanes;
+        const Index whole = round_up(last, lanes);
+        const float largest = std::max(Simd::largest_in(logits, whole), Simd::largest(Simd::read(logits + last)));
+        const V end = Simd::exp(Simd::read(logits + last) - largest);
+        V totals = end - Simd::first(whole - last, end, 0);
+        for (Index i = 0; i < whole; i += lanes) {
+            const V power = Simd::exp(Simd::read(logits + i) - largest);
+            totals += power;
+            if (deltas) Simd::write(deltas + i, power);
+        }
+        const float total = Simd::sum(totals);
+        const bool is_hit = logits[label] == largest && std::count(logits, logits + label, largest) == 0;
+        score(row, std::log(total) + (largest - logits[label]), is_hit);
+        if (!deltas) return;
+
+        const float gain = term_delta(row) / total;
+        for (Index i = 0; i < whole; i += lanes) Simd::write(deltas + i, Simd::read(deltas + i) * gain);
+        Simd::write(deltas + last, end * gain);
+        deltas[label] -= term_delta(row);
+    }
+
+    /// With few classes, each row has a lane.
+    void take_band(Index first, Index count) const {
+        const Index classes = all_.classes;
+        const float* const logits = all_.logits + first * classes;
+        std::array<Column, few_classes> columns;
+        for (Index k = 0; k < classes; ++k) {
+            if (count < band) columns[k].fill(0);
+            for (Index i = 0; i < count; ++i) columns[k][i] = logits[i * classes + k];
+        }
+
+        Column maxima;
+        Column winners;
+        Column log_totals;
+        Column gains{};
+        for (Index i = 0; all_.deltas && i < count; ++i) gains[i] = term_delta(first + i);
+        for (Index i = 0; i < count; i += lanes) {
+            V largest = Simd::read(&columns[0][i]);
+            V winner{};
+            for (Index k = 1; k < classes; ++k) {
+                const V logit = Simd::read(&columns[k][i]);
+                winner = logit > largest ? Simd::all(static_cast<float>(k)) : winner;
+                largest = Simd::larger(largest, logit);
+            }
+            V total{};
+            for (Index k = 0; k < classes; ++k) {
+                const V power = Simd::exp(Simd::read(&columns[k][i]) - largest);
+                Simd::write(&columns[k][i], power);
+                total += power;
+            }
+            Simd::write(&maxima[i], largest);
+            Simd::write(&winners[i], winner);
+            Simd::write(&log_totals[i], Simd::log(total));
+            const V gain = Simd::read(&gains[i]) / total;
+            for (Index k = 0; k < classes; ++k) Simd::write(&columns[k][i], Simd::read(&columns[k][i]) * gain);
+        }
+
+        for (Index i = 0; i < count; ++i) {
+            const Index label = all_.labels[first + i];
+            if (label == padding_id) {
+                score(first + i, 0, false);
+                for (Index k = 0; k < classes; ++k) columns[k][i] = 0;
+                continue;
+            }
+            score(first + i, log_totals[i] + (maxima[i] - logits[i * classes + label]),
+                  winners[i] == static_cast<float>(label));
+            columns[label][i] -= gains[i];
+        }
+        for (Index k = 0; all_.deltas && k < classes; ++k)
+            for (Index i = 0; i < count; ++i) all_.deltas[(first + i) * classes + k] = columns[k][i];
+    }
+
+    static constexpr Index band = 64;
+
+private:
+    using V = Simd::Value;
+    using Column = std::array<float, band>;
+    static constexpr Index lanes = Simd::lanes;
+
+    [[nodiscard]] float term_delta(Index row) const {
+        return all_.term_deltas ? all_.term_deltas[row] : all_.term_delta;
+    }
+
+    void score(Index row, float term, bool is_hit) const {
+        if (!all_.terms) return;
+        all_.terms[row] = term;
+        all_.hits[row] = is_hit ? 1 : 0;
+        if (all_.weights) all_.weights[row] = all_.labels[row] == padding_id ? 0 : 1;
+    }
+
+    const LabelledRows all_;
+};
+
+[[gnu::flatten]] inline void cross_entropy_of(const LabelledRows& all) {
+    const LossLoops loops(all);
+    if (all.classes > LossLoops::few_classes)
+        for (Index row = 0; row < all.rows; ++row) loops.take_row(row);
+    else
+        for (Index row = 0; row < all.rows; row += LossLoops::band)
+            loops.take_band(row, std::min(LossLoops::band, all.rows - row));
+}
+
+}  // namespace LAMINA_VECTORS
+}  // namespace lamina::cpu

@@ -1,0 +1,30 @@
+#include "operators/harness.h"
+
+namespace lamina::test {
+namespace {
+
+Graph padded(const Shape& sequence, const LayerDefinition& layer) { return joining({sequence, {1}}, layer); }
+
+/// The loss sees the input itself.
+Graph logits(const Shape& shape) { return {shape, {Activation{"identity"}}}; }
+
+/// Sizes at which the CPU's kernels take several groups of samples, stretches of steps, blocks or bands.
+std::vector<Case> sequence_kernel_cases() {
+    return {
+        {"wide lstm in groups", padded({2, 3}, Lstm{.units = 210, .return_sequences = true}), 131},
+        {"gru in stretches", padded({41, 3}, Gru{.units = 9, .bidirectional = true, .return_sequences = true}), 23},
+        {"lstm in groups and stretches", padded({11, 19}, Lstm{.units = 17, .bidirectional = true}), 77},
+        {"rnn of few features", Graph({9, 1}, {Rnn{.units = 33, .layers = 2}}), 40},
+        {"padded attention over blocks of keys",
+         padded({300, 6}, Attention{.heads = 2, .key_heads = 1, .dropout = 0.1}), 3},
+        {"causal attention over blocks of keys", Graph({330, 5}, {Attention{.heads = 1, .causal = true}}), 1},
+        {"classes that fill their vectors", logits({5, 48}), 2, CrossEntropy{.ignore_padding = true}},
+        {"classes that do not", logits({3, 53}), 2, CrossEntropy{}},
+        {"few classes in bands", logits({50, 3}), 3, CrossEntropy{.ignore_padding = true}},
+    };
+}
+
+const Family kernels("CPU kernels for sequences", sequence_kernel_cases);
+
+}  // namespace
+}  // namespace lamina::test
