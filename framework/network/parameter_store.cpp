@@ -2,6 +2,7 @@
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/network/parameter_store.h>
 #include <lamina/framework/operator/derived_weights.h>
+#include <lamina/framework/tensor/transpose.h>
 
 #include <algorithm>
 #include <map>
@@ -227,7 +228,12 @@ NamedTensors ParameterStore::saved(const std::function<TensorRef(const Entry&)>&
         tensor.for_each_part(named.back().tensor, [&](const Entry& entry, const TensorView& part) {
             const TensorView values = view_of(entry, *buffer_of(entry));
             const std::vector<size_t>& axes = entry.spec.saved_axes;
-            axes.empty() ? copy(values, part) : copy(permuted(Tensor::copy_of(values, part.type), axes), part);
+            if (axes.empty())
+                copy(values, part);
+            else if (values.device == Device::Cpu && values.type == part.type)
+                transpose_to(part, values, axes);
+            else
+                transpose_to(part, Tensor::copy_of(values, part.type), axes);
         });
     }
     return named;
