@@ -28,11 +28,13 @@
 #include <lamina/operators/rearrangement/batches.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/idx.h>
+#include <lamina/serialization/images/channels_first.h>
 #include <lamina/serialization/images/read_picture.h>
 #include <lamina/serialization/model.h>
 #include <lamina/serialization/npy.h>
 #include <lamina/serialization/npz.h>
 #include <lamina/serialization/onnx/export.h>
+#include <lamina/serialization/onnx/import.h>
 #include <lamina/serialization/picture_file.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/report/report.h>

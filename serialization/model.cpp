@@ -4,6 +4,7 @@
 #include <lamina/serialization/byte_reader.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/model.h>
+#include <lamina/serialization/onnx/import.h>
 #include <lamina/serialization/safetensors.h>
 
 #include <nlohmann/json.hpp>
@@ -26,7 +27,10 @@ Json read_description(const Path& path) {
     const std::string text = ByteReader::open(path).read_at_most(max_description_bytes + 1);
     if (std::ssize(text) > max_description_bytes)
         fail("a description may take at most {} MiB", max_description_bytes >> 20U);
-    if (text.find('\0') != std::string::npos) fail("this is neither a trained model nor a JSON description in UTF-8");
+    if (text.find('\0') != std::string::npos)
+        fail(
+            "this is neither a trained model nor a JSON description in UTF-8; the name of an ONNX file must end in "
+            ".onnx");
     return parse_JSON(text);
 }
 
@@ -79,6 +83,7 @@ Metadata metadata_of(const Network& network, const Json& description, const Prep
 }  // namespace
 
 Blueprint load_blueprint(const Path& path) {
+    if (extension_of(path) == ".onnx") return import_onnx(path);
     const std::string name = path.string();
     if (!holds_safetensors(path))
         return Blueprint::from_JSON(within(name, [&] { return read_description(path); }), name);

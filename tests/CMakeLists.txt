@@ -65,6 +65,13 @@ endif()
 
 if(LAMINA_HAS_ONNX)
     target_sources(test_operators PRIVATE operators/onnx/every_layer.cpp)
+
+    get_filename_component(onnx_folder ${OnnxSchema_FILE} DIRECTORY)
+    find_path(LAMINA_ONNX_CASES node/test_relu/model.onnx
+        HINTS ${onnx_folder}/backend/test/data PATHS /usr/share/libonnx-testdata/data)
+    set_source_files_properties(onnx/conformance.cpp PROPERTIES
+        COMPILE_DEFINITIONS LAMINA_ONNX_CASES="${LAMINA_ONNX_CASES}")
+    set_source_files_properties(fuzz/replay.cpp PROPERTIES COMPILE_DEFINITIONS LAMINA_HAS_ONNX)
 endif()
 
 target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")

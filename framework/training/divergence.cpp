@@ -54,8 +54,14 @@ std::vector<TensorView> weight_buffers(const Network& network) {
 
 std::optional<std::string> first_non_finite_weight(const Network& network) {
     if (std::ranges::all_of(weight_buffers(network), is_finite)) return std::nullopt;
+    // A fixed constant may be a mask of minus infinity.
+    const auto is_fixed_constant = [&](const std::string& name) {
+        return std::ranges::any_of(network.graph().layers(), [&](const LayerDefinition& layer) {
+            return layer.frozen && layer.settings.type() == "constant" && layer.name == name;
+        });
+    };
     for (const auto& [name, values] : network.get_weights())
-        if (const size_t dot = name.rfind('.'); !is_finite(values))
+        if (const size_t dot = name.rfind('.'); !is_finite(values) && !is_fixed_constant(name.substr(0, dot)))
             return fmt::format("the {} of layer '{}'", name.substr(dot + 1), name.substr(0, dot));
     return std::nullopt;
 }

@@ -4,13 +4,13 @@
 
 namespace lamina {
 
-/// `size` zeros for each sample of its input, whose values do not matter.
+/// Zeros of that shape for each sample of its input, whose values do not matter.
 class ZerosOp final : public LoopOp {
 public:
-    explicit ZerosOp(Index size = 1) : size_(size) {}
+    explicit ZerosOp(const Shape& shape = {1}) : shape_(shape) {}
 
     [[nodiscard]] std::string_view type() const override { return "zeros"; }
-    [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = {size_}}}; }
+    [[nodiscard]] std::vector<TensorSpec> output_specs() const override { return {{.shape = shape_}}; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
     [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
 
@@ -23,12 +23,12 @@ public:
     }
 
 protected:
-    void fields(Fields& fields) override { fields.required("size", size_, positive_count); }
+    void fields(Fields& fields) override { fields.required("shape", shape_, positive_count); }
 
 private:
     static strided::Loop clearing(TensorRef tensor) { return {strided::Formula::Constant, tensor, {}, {.alpha1 = 0}}; }
 
-    Index size_;
+    Shape shape_;
 };
 
 }  // namespace lamina

@@ -42,7 +42,7 @@ struct Maximum {
     static void build(Layer& layer);
 };
 
-/// Of three inputs of one shape: the second where the first is positive, and elsewhere the third.
+/// Of three inputs: the second where the first is positive, and elsewhere the third.
 struct Where {
     std::string activation{};
 

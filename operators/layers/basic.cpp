@@ -113,7 +113,7 @@ void Bias::build(Layer& layer) { layer.host<BiasOp>(1, ParameterStyle{.initializ
 void Constant::fields(Fields& fields) { fields.required("shape", shape, positive_count); }
 
 void Constant::build(Layer& layer) const {
-    layer.host<ZerosOp>(Shape(shape.sizes).size());
+    layer.host<ZerosOp>(Shape{Shape(shape.sizes).size()});
     layer.host<BiasOp>(1, ParameterStyle{"weight", Initializer::constant(0)});
     layer.host<ReshapeOp>(shape);
 }

@@ -2,7 +2,7 @@
 
 #include <lamina/framework/core/fail.h>
 #include <lamina/serialization/onnx/export.h>
-#include <lamina/serialization/onnx/file.h>
+#include <lamina/serialization/onnx/import.h>
 
 namespace lamina {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 
 }  // namespace
 
-onnx::Graph onnx::read_graph(const Path& /*path*/) { fail_without_onnx(); }
+Blueprint import_onnx(const Path& /*path*/, const AxisSizes& /*sizes*/) { fail_without_onnx(); }
 
 std::vector<std::string> export_onnx(const Path& /*path*/, const Model& /*model*/, const OnnxOptions& /*options*/) {
     fail_without_onnx();

@@ -54,7 +54,8 @@ Tensor ExternalData::read(const std::map<std::string, std::string>& keys, const 
     Tensor& values = read_at_[{file, offset}];
     if (values.bytes() == bytes && values.type == type) return values.reshaped(shape);
     const Index stored = stored_size(file);
-    if (offset > stored - bytes || (bytes_read_[file] += bytes) > stored)
+    bytes_read_[file] += bytes;
+    if (offset > stored - bytes || bytes_read_[file] > stored)
         fail("{:?} is truncated: its {} bytes are fewer than the model takes from it; copy or download it again",
              location, stored);
     values = Tensor::uninitialized(shape, type);

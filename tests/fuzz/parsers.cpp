@@ -8,6 +8,7 @@
 #include <lamina/serialization/images/read_picture.h>
 #include <lamina/serialization/json_text.h>
 #include <lamina/serialization/npy.h>
+#include <lamina/serialization/onnx/import.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/safetensors.h>
 #include <lamina/serialization/table/csv_file.h>
@@ -157,6 +158,7 @@ void parse_picture(std::string_view bytes) {
     require(Shape{picture.height, picture.width, picture.channels} == shape, "the size asked for");
 }
 
+void parse_onnx(std::string_view bytes) { std::ignore = import_onnx(file_of(bytes)).build(on_cpu); }
 void parse_exif(std::string_view bytes) { std::ignore = Orientation::of_exif(bytes); }
 void parse_idx(std::string_view bytes) { std::ignore = read_idx(file_of(bytes)); }
 void parse_safetensors(std::string_view bytes) { std::ignore = read_safetensors(file_of(bytes)); }
@@ -164,10 +166,16 @@ void parse_safetensors(std::string_view bytes) { std::ignore = read_safetensors(
 }  // namespace
 
 bool is_accepted(const std::string& parser, std::string_view bytes) {
-    static const std::map<std::string, void (*)(std::string_view)> parsers{
-        {"description", parse_description}, {"exif", parse_exif},   {"idx", parse_idx},
-        {"picture", parse_picture},         {"npy", parse_npy},     {"preprocessing", parse_preprocessing},
-        {"safetensors", parse_safetensors}, {"table", parse_table}, {"text", parse_text}};
+    static const std::map<std::string, void (*)(std::string_view)> parsers{{"description", parse_description},
+                                                                           {"exif", parse_exif},
+                                                                           {"idx", parse_idx},
+                                                                           {"onnx", parse_onnx},
+                                                                           {"picture", parse_picture},
+                                                                           {"npy", parse_npy},
+                                                                           {"preprocessing", parse_preprocessing},
+                                                                           {"safetensors", parse_safetensors},
+                                                                           {"table", parse_table},
+                                                                           {"text", parse_text}};
     const ThreadCount one_thread(1);
     try {
         parsers.at(parser)(bytes);

@@ -11,6 +11,9 @@ TEST_CASE("Every parser accepts its seeds, and survives what once broke it") {
     for (const auto& entry : std::filesystem::recursive_directory_iterator("tests/fuzz/corpus")) {
         if (entry.is_directory()) continue;
         const Path& path = entry.path();
+#ifndef LAMINA_HAS_ONNX
+        if (path.parent_path().filename() == "onnx") continue;
+#endif
         CAPTURE(path);
         const std::string bytes = ByteReader::open(path).read_at_most(stored_size(path));
         bool accepted = false;

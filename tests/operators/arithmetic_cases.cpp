@@ -66,7 +66,9 @@ Graph class_token() {
 }
 
 std::vector<Case> choice_cases() {
-    return {{"where", joining({{5, 7}, {5, 7}, {5, 7}}, Where{})}, {"a constant, scale and bias", class_token()}};
+    return {{"where", joining({{5, 7}, {5, 7}, {5, 7}}, Where{})},
+            {"where, broadcast", joining({{7}, {1}, {3, 5, 1}}, Where{})},
+            {"a constant, scale and bias", class_token()}};
 }
 
 std::vector<Case> matmul_cases() {

@@ -11,8 +11,10 @@
 #include <lamina/serialization/text/text_encoding.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace lamina::program {
 
@@ -21,6 +23,10 @@ struct ModelArguments {
     std::string weights;
     Execution execution;
     std::optional<Index> batch_size;
+    std::map<std::string, Index> axes;
+    std::string loss;
+    std::vector<double> mean;
+    std::vector<double> deviation;
 };
 
 struct DataArguments {

@@ -13,7 +13,7 @@
 namespace lamina::program {
 
 void run(const EvaluateCommand& command) {
-    const Model model = open_trained_model(command.model);
+    const Model model = open_trained_model(command.model, command.data.path);
     std::ignore = training_of(model, command.model);
     if (!command.report.empty()) {
         refuse_to_overwrite(command.report, {command.model.path, command.model.weights, command.data.path,

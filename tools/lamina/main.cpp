@@ -47,18 +47,41 @@ CLI::Option* add_choice(CLI::App& app, const std::string& option, Enum& value,
 }
 
 /// CLI11's own conversion takes 010 for 8, an empty word for nothing and an overflow for the largest value.
+template <class Number>
+Number parse_number(const std::string& option, const std::string& word) {
+    Number number{};
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+    if (error != std::errc{} || end != word.data() + word.size())
+        throw CLI::ValidationError(
+            option, fmt::format("expected {}, found '{}'",
+                                std::is_integral_v<Number> ? "a whole number" : "a number like 0.5", word));
+    return number;
+}
+
 template <class Number, class Value>
 CLI::Option* add_number(CLI::App& app, const std::string& option, Value& value, const std::string& help) {
-    constexpr bool is_whole = std::is_integral_v<Number>;
-    const auto parse = [&value, option](const std::string& word) {
-        Number number{};
-        const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-        if (error != std::errc{} || end != word.data() + word.size())
-            throw CLI::ValidationError(option, fmt::format("expected {}, found '{}'",
-                                                           is_whole ? "a whole number" : "a number like 0.5", word));
-        value = number;
-    };
-    return app.add_option_function<std::string>(option, parse, help)->option_text(is_whole ? "N" : "X");
+    const auto parse = [&value, option](const std::string& word) { value = parse_number<Number>(option, word); };
+    return app.add_option_function<std::string>(option, parse, help)
+        ->option_text(std::is_integral_v<Number> ? "N" : "X");
+}
+
+/// Calls `take` with the word after each use of the option.
+CLI::Option* add_repeated(CLI::App& app, const std::string& option, const std::string& help,
+                          const std::function<void(std::string)>& take) {
+    return app.add_option(option)
+        ->description(help + ". Repeat it for several")
+        ->type_size(1)
+        ->expected(1)
+        ->take_all()
+        ->each(take);
+}
+
+void add_axes(CLI::App& app, ModelArguments& model) {
+    add_repeated(app, "--axis", "The size of an axis that an ONNX file leaves open", [&model](const std::string& word) {
+        const size_t sign = word.rfind('=');
+        if (sign == std::string::npos) throw CLI::ValidationError("expected a name and a size, such as sequence=128");
+        model.axes[word.substr(0, sign)] = parse_number<Index>("its size", word.substr(sign + 1));
+    })->option_text("NAME=N");
 }
 
 void add_execution(CLI::App& app, Execution& execution) {
@@ -94,9 +117,12 @@ std::pair<CLI::App&, Command&> add_command(CLI::App& program, const std::string&
         else
             run_once([&] { run(*command); });
     });
-    app.add_option("MODEL", command->model.path, "A JSON description or a trained model")->required()->option_text(" ");
+    app.add_option("MODEL", command->model.path, "A JSON description, a trained model or an ONNX file")
+        ->required()
+        ->option_text(" ");
     add_number<Index>(app, "--batch-size", command->model.batch_size, "Samples in a step")
         ->check(CLI::Range(Index{1}, max_elements));
+    add_axes(app, command->model);
     add_execution(app, command->model.execution);
     return {app, *command};
 }
@@ -119,12 +145,7 @@ void add_data(CLI::App& app, DataArguments& data) {
 
 /// Repeated rather than listed, since a column's name may hold any separator.
 void add_columns(CLI::App& app, const std::string& option, Names& names, const std::string& help) {
-    app.add_option(option)
-        ->description(help + ". Repeat it for several")
-        ->type_size(1)
-        ->expected(1)
-        ->take_all()
-        ->each([&names](const std::string& name) { names.push_back(name); })
+    add_repeated(app, option, help, [&names](const std::string& name) { names.push_back(name); })
         ->option_text("COLUMN")
         ->group(table_group);
 }
@@ -179,6 +200,25 @@ void add_weights(CLI::App& app, ModelArguments& model) {
     add_file(app, "--weights", model.weights, "A safetensors state dict or a trained model");
 }
 
+void add_loss(CLI::App& app, ModelArguments& model) {
+    app.add_option("--loss", model.loss, "Such as cross_entropy or mse. Default: the model's")->option_text("NAME");
+}
+
+void add_normalization(CLI::App& app, ModelArguments& model) {
+    const auto add_list = [&app](const std::string& option, std::vector<double>& numbers, const char* help) {
+        const auto parse = [&numbers, option](const std::string& list) {
+            for (const std::string& word : CLI::detail::split(list, ','))
+                numbers.push_back(parse_number<double>(option, word));
+        };
+        app.add_option_function<std::string>(option, parse, help)
+            ->option_text("X[,X,X]")
+            ->group("Images")
+            ->needs("MODEL");
+    };
+    add_list("--mean", model.mean, "Subtracted from pixels of 0 to 1, for weights from elsewhere");
+    add_list("--deviation", model.deviation, "What then divides them");
+}
+
 void add_report(CLI::App& app, std::string& path) {
     add_file(app, "--report", path, "Write a report as one HTML page");
 }
@@ -230,12 +270,14 @@ void add_train(CLI::App& program) {
     add_images(app, train.data.images);
     add_text(app, train.data.text);
     app.get_option("MODEL")->required(false)->description(
-        "A JSON description or a trained model. Default: to suit the data");
+        "A JSON description, a trained model or an ONNX file. Default: to suit the data");
     add_file(app, "--out", train.out, "Where to save the trained model");
     add_file(app, "--save-description", train.description, "Write the description, for editing");
     add_file(app, "--log", train.log, "Write the run's progress as JSON lines");
     add_report(app, train.report);
     add_weights(app, train.model);
+    add_loss(app, train.model);
+    add_normalization(app, train.model);
     app.add_flag("--new-head", train.new_head, "Replace the last layer of the trained weights");
     app.add_flag("--head-only", train.head_only, "Train that layer alone");
     add_learning(app, train);
@@ -255,6 +297,8 @@ void add_evaluate(CLI::App& program) {
     add_data(app, evaluate.data);
     add_labels(app, evaluate.data);
     add_weights(app, evaluate.model);
+    add_loss(app, evaluate.model);
+    add_normalization(app, evaluate.model);
     add_report(app, evaluate.report);
     app.add_flag("--json", evaluate.json, "Print one JSON object");
     app.footer(R"(Example:
@@ -267,6 +311,7 @@ void add_predict(CLI::App& program) {
     add_file(app, "--out", predict.out, ".csv for a table, .npy for the output, .safetensors for all. Required")
         ->required();
     add_weights(app, predict.model);
+    add_normalization(app, predict.model);
     app.footer(R"(Examples:
   lamina predict cnn.safetensors --data images.npy --out predictions.csv
   lamina predict cnn.json --weights torch.safetensors --data x.npy --out y.npy)");
@@ -297,8 +342,9 @@ void add_generate(CLI::App& program) {
 }
 
 void add_summary(CLI::App& program) {
-    add_command<SummaryCommand>(program, "summary", "Show a model's layers, memory and kernels")
-        .first.footer(R"(Example:
+    auto [app, summary] = add_command<SummaryCommand>(program, "summary", "Show a model's layers, memory and kernels");
+    add_loss(app, summary.model);
+    app.footer(R"(Example:
   lamina summary cnn.json --batch-size 512)");
 }
 
@@ -309,6 +355,7 @@ void add_bench(CLI::App& program) {
                 {"infer", BenchCommand::Task::Infer},
                 {"generate", BenchCommand::Task::Generate}},
                "Default: train, if there is a training block");
+    add_loss(app, bench.model);
     app.add_flag("--profile", bench.profile, "Also time each kernel");
     app.add_flag("--json", bench.json, "Print one JSON object");
     app.footer(R"(Examples:
@@ -337,6 +384,7 @@ void add_visualize(CLI::App& program) {
     add_number<Index>(app, "--zoom", visualize.zoom, "Pixels across each value. Default: to suit")
         ->check(CLI::Range(Index{1}, max_zoom));
     add_weights(app, visualize.model);
+    add_normalization(app, visualize.model);
     app.footer(R"(Examples:
   lamina visualize cnn.safetensors --out filters.png
   lamina visualize cnn.safetensors --data images.npy --sample 7 --out pictures)");

@@ -11,7 +11,7 @@
 namespace lamina::program {
 
 void run(const PredictCommand& command) {
-    const Model model = open_trained_model(command.model);
+    const Model model = open_trained_model(command.model, command.data.path);
     refuse_to_overwrite(command.out, {command.model.path, command.model.weights, command.data.path});
     check_predictions_path(command.out);
     const auto source =

@@ -4,16 +4,57 @@
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/operators/layers/layers.h>
+#include <lamina/serialization/images/channels_first.h>
+#include <lamina/serialization/images/image_source.h>
+#include <lamina/serialization/onnx/import.h>
 #include <lamina/serialization/safetensors.h>
 
 #include "format.h"
 
+#include <nlohmann/json.hpp>
+
 namespace lamina::program {
 
-Blueprint open_blueprint(const ModelArguments& arguments) {
-    Blueprint blueprint = arguments.path.empty() ? Blueprint() : load_blueprint(arguments.path);
-    if (!arguments.weights.empty()) load_weights(arguments.weights, blueprint);
+namespace {
+
+bool is_onnx(const ModelArguments& arguments) { return extension_of(arguments.path) == ".onnx"; }
+
+}  // namespace
+
+Blueprint open_blueprint(const ModelArguments& arguments, const std::string& data) {
+    if (!arguments.axes.empty() && !is_onnx(arguments)) fail("--axis is for ONNX files; edit a description's inputs");
+    if (arguments.path.empty() && !arguments.loss.empty())
+        fail("--loss needs a MODEL; without one, the data choose it");
+    if (arguments.path.empty()) return {};
+    Blueprint blueprint =
+        is_onnx(arguments) ? import_onnx(arguments.path, arguments.axes) : load_blueprint(arguments.path);
+    if (!data.empty() && takes_images(data, blueprint)) adapt_to_pictures(blueprint);
+    if (!arguments.loss.empty()) {
+        Json training = blueprint.training ? blueprint.training->to_JSON() : Json::object();
+        training["loss"] = arguments.loss;
+        blueprint.training = within("--loss", [&] { return TrainingOptions::from_JSON(training); });
+    }
     return blueprint;
+}
+
+void set_normalization(Blueprint& blueprint, const ModelArguments& arguments, const std::string& data) {
+    const bool reads_pictures = !data.empty() && takes_images(data, blueprint);
+    if (arguments.mean.empty() && arguments.deviation.empty()) {
+        if (reads_pictures && is_onnx(arguments) && !blueprint.preprocessing)
+            print_warning(arguments.path +
+                          ": the file does not say how its pictures were normalised; for ImageNet's "
+                          "usual way, add --mean 0.485,0.456,0.406 --deviation 0.229,0.224,0.225");
+        return;
+    }
+    if (!reads_pictures) fail("--mean and --deviation are for pictures");
+    Json description = *blueprint.description;
+    if (!arguments.mean.empty()) description["data"]["mean"] = arguments.mean;
+    if (!arguments.deviation.empty()) description["data"]["deviation"] = arguments.deviation;
+    if (blueprint.preprocessing && blueprint.preprocessing->images)
+        blueprint.preprocessing->images->read(description["data"], "data");
+    else if (blueprint.preprocessing)
+        blueprint.preprocessing->images.emplace().read(description["data"], "data");
+    blueprint.description = std::make_shared<Json>(std::move(description));
 }
 
 DataOptions labelled(const DataArguments& data) {
@@ -24,15 +65,18 @@ DataOptions labelled(const DataArguments& data) {
             .text = data.text};
 }
 
-Model open_model(const ModelArguments& arguments) {
-    Model model = open_blueprint(arguments).build(arguments.execution);
+Model open_model(const ModelArguments& arguments, const std::string& data) {
+    Blueprint blueprint = open_blueprint(arguments, data);
+    if (!arguments.weights.empty()) load_weights(arguments.weights, blueprint);
+    set_normalization(blueprint, arguments, data);
+    Model model = blueprint.build(arguments.execution);
     if (!arguments.weights.empty() && !model.preprocessing) warn_of_flattening(model.network, arguments);
     if (model.training && arguments.batch_size) model.training->batch_size = *arguments.batch_size;
     return model;
 }
 
-Model open_trained_model(const ModelArguments& arguments) {
-    Model model = open_model(arguments);
+Model open_trained_model(const ModelArguments& arguments, const std::string& data) {
+    Model model = open_model(arguments, data);
     if (!model.has_weights && model.network.parameter_count() > 0)
         fail("{}: a description has no weights; give the model that 'lamina train' saved, or add --weights FILE",
              arguments.path);
@@ -54,8 +98,10 @@ void warn_of_flattening(const Network& network, const ModelArguments& arguments)
 }
 
 void fail_without_loss(const std::string& model) {
-    fail(R"({}: the model names no loss; add "training": {{"loss": "cross_entropy"}}, or "mse", to its description)",
-         model);
+    fail(
+        "{}: the model names no loss; add --loss cross_entropy, or --loss mse, or a \"training\" block to a "
+        "description",
+        model);
 }
 
 const TrainingOptions& training_of(const Model& model, const ModelArguments& arguments) {

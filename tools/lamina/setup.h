@@ -12,17 +12,20 @@ namespace lamina::program {
 
 inline constexpr Index inference_batch_size = 256;
 
-/// MODEL, if there is one, with --weights.
-Blueprint open_blueprint(const ModelArguments& arguments);
+/// MODEL, if there is one, with --axis and --loss. If `data` are pictures, it is made ready for them.
+Blueprint open_blueprint(const ModelArguments& arguments, const std::string& data);
+
+/// Applies --mean and --deviation, over what the model and its weights say.
+void set_normalization(Blueprint& blueprint, const ModelArguments& arguments, const std::string& data);
 
 /// How to read data with targets.
 DataOptions labelled(const DataArguments& data);
 
 /// With --weights loaded, and --batch-size in the training block.
-Model open_model(const ModelArguments& arguments);
+Model open_model(const ModelArguments& arguments, const std::string& data = {});
 
 /// The same, but throws if the model has parameters and no file gave them values.
-Model open_trained_model(const ModelArguments& arguments);
+Model open_trained_model(const ModelArguments& arguments, const std::string& data = {});
 
 /// For --weights that are a bare state dict: points out layers that flatten in another order than PyTorch does.
 void warn_of_flattening(const Network& network, const ModelArguments& arguments);

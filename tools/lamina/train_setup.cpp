@@ -65,9 +65,10 @@ void check_command(const TrainCommand& command) {
 
 Blueprint starting_point(const TrainCommand& command) {
     const ModelArguments& model = command.model;
-    Blueprint blueprint = model.path.empty() ? Blueprint() : load_blueprint(model.path);
+    Blueprint blueprint = open_blueprint(model, command.data.path);
     if (command.new_head && blueprint.weights) open_head(blueprint);
     if (!model.weights.empty()) start_from(model.weights, blueprint, command.new_head);
+    set_normalization(blueprint, model, command.data.path);
     if ((command.new_head || command.head_only) && !blueprint.weights)
         fail("--new-head and --head-only need a trained model, or --weights");
     if (blueprint.description && !blueprint.training)

@@ -119,7 +119,7 @@ std::string file_name(const Subject& subject, std::string layer_name) {
 }  // namespace
 
 void run(const VisualizeCommand& command) {
-    Model model = open_trained_model(command.model);
+    Model model = open_trained_model(command.model, command.data.path);
     const Path out = command.out;
     std::error_code absent;
     const bool is_folder = !out.has_extension() || std::filesystem::is_directory(out, absent);

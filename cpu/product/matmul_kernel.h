@@ -1,0 +1,7 @@
+#pragma once
+
+namespace lamina::cpu {
+
+void register_matmul();
+
+}  // namespace lamina::cpu
