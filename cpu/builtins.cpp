@@ -10,6 +10,7 @@ void register_kernels() {
     register_matmul();
     register_attention();
     register_cross_entropy();
+    register_layer_norm();
     register_recurrence();
 }
 

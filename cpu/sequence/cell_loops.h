@@ -20,6 +20,7 @@ public:
                 V slopes[Cell::slope_count + 1]{};
                 for (int gate = 0; gate < gates; ++gate) {
                     const Index column = unit * gates + gate * lanes;
+                    __builtin_prefetch(turn.of_input[sample + 1] + column);
                     x[gate] = Simd::read(turn.of_input[sample] + column) + Simd::read(turn.input_bias + column);
                     r[gate] = Simd::read(turn.of_state[sample] + column) + Simd::read(turn.state_bias + column);
                 }

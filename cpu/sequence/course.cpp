@@ -44,6 +44,7 @@ public:
     void forward() const {
         std::fill(state_before(0)[0], state_before(0)[count_], 0);
         if (course_.node.cache && position() > 0) recall(cached(-1));
+        round_for(0, {.samples = count_, .padded_units = layout_.pitch}, state_before(0), 1);
         for (int turn = 0; turn < turns_; ++turn) {
             if (turn % course_.stretch == 0) {
                 const Index rows = gather_inputs(turn);
@@ -62,12 +63,14 @@ public:
         clear_padding(output_of(course_.node.output()), layout_.units, course_.op.settings().return_sequences);
     }
 
-    void backward(TensorRef output_delta, TensorRef input_delta) const {
+    /// The first group of a part begins its sums.
+    void backward(TensorRef output_delta, TensorRef input_delta, bool is_first) const {
+        if (is_first) std::fill(memory_ + places_.bias_sums, memory_ + places_.size, 0);
         std::fill(state_[0], state_[count_], 0);
         for (int turn = turns_; turn-- > 0;) {
             for_each_block([&](const Block& block) { retreat(turn, block, output_of(output_delta)); });
             if (turn % course_.stretch > 0) continue;
-            if (!course_.op.is_frozen()) add_gradients(turn);
+            if (!course_.op.is_frozen()) add_gradients(turn, !is_first || turn + course_.stretch < turns_);
             if (input_delta) scatter_input_deltas(turn, {floats_of(input_delta), layout_.features});
         }
         if (input_delta)
@@ -77,12 +80,12 @@ public:
 private:
     /// Some units of a slice of the group.
     struct Block {
-        Index slice;
-        Index sample;
-        Index samples;
-        Index unit;
-        Index padded_units;
-        Index units;
+        Index slice = 0;
+        Index sample = 0;
+        Index samples = 0;
+        Index unit = 0;
+        Index padded_units = 0;
+        Index units = 0;
     };
 
     [[nodiscard]] int step_at(int turn) const {
@@ -166,42 +169,50 @@ private:
                 .rounds_slopes = layout_.format == Format::Bf16};
     }
 
-    /// Weights that are in cache leave the time to fetch the turn's slopes meanwhile.
-    void multiply_state(int turn, const Product& product) const {
-        if (course_.is_wide) return multiply(product);
-        const Run run{0, 0, static_cast<std::int32_t>(words_in(product.depth, product.format))};
-        TileProduct tiles{.format = product.format,
-                          .rows = product.rows,
-                          .columns = product.columns,
+    /// Those of two turns, for bf16.
+    [[nodiscard]] Rows rounded(int turn) const {
+        return Rows{memory_ + places_.rounded, course_.gate_stride}.from(turn % 2 * count_);
+    }
+
+    /// Leaves a block's part of what the product of that turn reads.
+    void round_for(int turn, const Block& block, Rows values, Index values_of_unit) const {
+        if (layout_.format == Format::Fp32) return;
+        const Rows words = rounded(turn).from(block.sample, block.unit * values_of_unit / 2);
+        pack_rows(matrix_of(values), block.samples, block.padded_units * values_of_unit, Format::Bf16, words.data,
+                  words.stride);
+    }
+
+    /// The product with the state's weights. It also fetches the block's slopes.
+    void multiply_block(int turn, const Block& block, Rows operands, Panels weights, Index columns, Rows sums) const {
+        const Rows a = (layout_.format == Format::Bf16 ? rounded(turn) : operands).from(block.sample);
+        Run run{};
+        TileProduct tiles{.format = layout_.format,
+                          .rows = block.samples,
+                          .columns = columns,
                           .runs = {&run, 1},
-                          .a = product.a.data,
-                          .a_stride = product.a.stride,
-                          .b = product.packed_b,
-                          .c = product.c,
-                          .c_stride = product.c_stride};
-        if (product.format == Format::Bf16) {
-            tiles.a = memory_ + places_.rounded;
-            tiles.a_stride = round_up(run.depth, line) | line;
-            pack_rows(product.a, product.rows, product.depth, product.format, memory_ + places_.rounded,
-                      tiles.a_stride);
-        }
+                          .a = a.data,
+                          .a_stride = a.stride,
+                          .b = weights,
+                          .c = sums.data,
+                          .c_stride = sums.stride};
         if (course_.slopes)
-            tiles.prefetched = {slopes_of(turn, {}), static_cast<size_t>(count_ * layout_.pitch * course_.slope_words)};
-        multiply(tiles);
+            tiles.prefetched = {slopes_of(turn, block),
+                                static_cast<size_t>(block.samples * block.padded_units * course_.slope_words)};
+        constexpr std::int32_t deepest = 1024;
+        for (const auto depth = static_cast<std::int32_t>(weights.depth); run.a < depth; run.b = run.a += deepest) {
+            run.depth = std::min(deepest, depth - run.a);
+            multiply(tiles);
+            tiles.adds = true;
+            tiles.prefetched = {};
+        }
     }
 
     void advance(int turn, const Block& block) const {
         const CellTurn own = cells(turn, block, of_state_, state_before(turn + 1));
-        multiply_state(turn, {layout_.format,
-                              block.samples,
-                              block.padded_units * layout_.gates,
-                              layout_.units,
-                              matrix_of(state_before(turn).from(block.sample)),
-                              {},
-                              weights_.of_state.from(block.unit * layout_.gates),
-                              own.of_state.data,
-                              own.of_state.stride});
+        multiply_block(turn, block, state_before(turn), weights_.of_state.from(block.unit * layout_.gates),
+                       block.padded_units * layout_.gates, own.of_state);
         sequence_loops().advance(own);
+        round_for(turn + 1, block, own.state, 1);
 
         const Rows output = output_of(course_.node.output());
         for (Index i = 0; i < block.samples; ++i)
@@ -215,19 +226,13 @@ private:
     void retreat(int turn, const Block& block, Rows arriving) const {
         const CellTurn own = cells(turn, block, in_stretch(state_deltas(), turn), state_);
         if (turn + 1 < turns_)
-            multiply_state(turn, {layout_.format,
-                                  block.samples,
-                                  block.units,
-                                  layout_.width,
-                                  matrix_of(in_stretch(state_deltas(), turn + 1).from(block.sample)),
-                                  {},
-                                  weights_.of_state.from(block.unit),
-                                  own.state.data,
-                                  own.state.stride});
+            multiply_block(turn, block, in_stretch(state_deltas(), turn + 1), weights_.of_state.from(block.unit),
+                           block.units, own.state);
         for (Index i = 0; i < block.samples; ++i)
             if (const float* const row = output_row(arriving, block.sample + i, own.step))
                 std::transform(own.state[i], own.state[i] + block.units, row + block.unit, own.state[i], std::plus());
         sequence_loops().retreat(own);
+        if (turn > 0) round_for(turn - 1, block, own.of_state, layout_.gates);
     }
 
     /// Those of the stretch that starts with that turn. Gives the number of rows.
@@ -241,7 +246,7 @@ private:
     }
 
     // The sums are transposed, since the inputs may be too few to fill a vector.
-    void add_gradients(int turn) const {
+    void add_gradients(int turn, bool adds) const {
         const Index rows = gather_inputs(turn);
         const auto add = [&](Rows operands, Index count, Rows deltas, Index place) {
             multiply_in_parallel({layout_.format,
@@ -253,7 +258,7 @@ private:
                                   {},
                                   memory_ + place,
                                   course_.gate_stride,
-                                  true});
+                                  adds});
         };
         add(inputs_, layout_.features, gates_, places_.input_sums);
         add(state_before(turn), layout_.units, state_deltas(), places_.state_sums);
@@ -303,20 +308,20 @@ private:
     Rows state_;
 };
 
-/// Calls `begin(memory)` for each part, and then `action(group)` for each of its groups.
-template <class Begin, class Action>
+/// Calls `action(group, whether it is the first of its part)`.
+template <class Action>
 void for_each_group(const Course& course, const GateWeights::View& weights, float* memory, bool is_forward,
-                    const Begin& begin, const Action& action) {
+                    const Action& action) {
     const auto take = [&](Index first_part, Index last_part) {
         for (Index part = first_part; part < last_part; ++part) {
             float* const own = memory + part * course.places(is_forward).size;
             const Index first = course.samples * part / course.parts;
             const Index count = course.samples * (part + 1) / course.parts - first;
             const Index groups = divide_up(count, course.group_samples);
-            begin(own);
             for (Index i = 0; i < groups; ++i)
                 action(Group(course, weights, own, is_forward, first + count * i / groups,
-                             count * (i + 1) / groups - count * i / groups));
+                             count * (i + 1) / groups - count * i / groups),
+                       i == 0);
         }
     };
     course.parts > 1 ? parallel_for(course.parts, ample, take) : take(0, 1);
@@ -359,7 +364,7 @@ Course::Course(const Node& node, Index direction, Format format)
       // An odd number of lines, so that a column does not crowd a few sets of the cache.
       gate_stride(round_up(layout.width, line) | line) {
     const Index threads = default_thread_count();
-    is_wide = outgrows_core(packed_words(layout.units, layout.width, format) * Index{sizeof(float)} * 3 / 2);
+    const bool is_wide = outgrows_core(packed_words(layout.units, layout.width, format) * Index{sizeof(float)} * 3 / 2);
     block_units = is_wide ? 64 : layout.pitch;
 
     constexpr Index least_shared_work = Index{1} << 17;
@@ -371,7 +376,7 @@ Course::Course(const Node& node, Index direction, Format format)
     slices = is_wide ? std::clamp<Index>(group_samples / 8, 1, threads / std::gcd(threads, blocks)) : 1;
 
     // A turn reads the deltas of the one after it, so there must be room for two.
-    stretch = std::max<Index>(std::min(steps, (is_wide ? 512 : 144) / group_samples), 2);
+    stretch = std::max<Index>(std::min(steps, (is_wide ? 256 : 144) / group_samples), 2);
 }
 
 Course::Places Course::places(bool is_forward) const {
@@ -385,7 +390,7 @@ Course::Places Course::places(bool is_forward) const {
             .of_state = take((is_forward ? group_samples : delta_rows) * gate_stride),
             .carried = take(group_samples * layout.pitch),
             .state = take(2 * group_samples * layout.pitch),
-            .rounded = take(group_samples * gate_stride),
+            .rounded = take(layout.format == Format::Bf16 ? 2 * group_samples * gate_stride : 0),
             .input_sums = take(layout.features * sum_stride),
             .state_sums = take(layout.units * sum_stride),
             .bias_sums = take(slices * 2 * sum_stride),
@@ -393,15 +398,13 @@ Course::Places Course::places(bool is_forward) const {
 }
 
 void Course::forward(const GateWeights::View& weights, float* memory) const {
-    for_each_group(*this, weights, memory, true, [](float* /*own*/) {}, [](const Group& group) { group.forward(); });
+    for_each_group(*this, weights, memory, true, [](const Group& group, bool /*is_first*/) { group.forward(); });
 }
 
 void Course::backward(const GateWeights::View& weights, float* memory, TensorRef output_delta,
                       TensorRef input_delta) const {
-    const Places all = places(false);
-    for_each_group(
-        *this, weights, memory, false, [&](float* own) { std::fill(own + all.input_sums, own + all.size, 0); },
-        [&](const Group& group) { group.backward(output_delta, input_delta); });
+    for_each_group(*this, weights, memory, false,
+                   [&](const Group& group, bool is_first) { group.backward(output_delta, input_delta, is_first); });
     if (!op.is_frozen()) store_gradients(*this, memory);
 }
 

@@ -24,7 +24,6 @@ struct Course {
 
     // While the weights fit in a core's cache, threads have `parts` of the batch. Otherwise they share out each step's
     // blocks of units, in so many `slices` of the group.
-    bool is_wide;
     Index block_units;
     Index parts;
     Index group_samples;

@@ -18,23 +18,30 @@ struct GateLayout {
     Index pitch;  ///< The units, padded.
     Index width;  ///< Of all the gates.
 
-    /// Copies a parameter's rows, one for each unit of each gate, into this order. Null gives zeros.
-    void arrange(TensorRef parameter, Index columns, float* arranged) const;
+    /// One vector of one gate, by its first column in this order: its first row in a parameter, and how many it has.
+    struct Place {
+        Index row;
+        Index count;
+    };
+    [[nodiscard]] Place place_of(Index column) const;
 
-    /// The reverse, from the transpose: `sums` has `columns` rows, `stride` apart.
+    /// Copies those of a parameter's rows that belong from column `first` to `end`. Null gives zeros.
+    void arrange(TensorRef parameter, Index first, Index end, float* arranged) const;
+
+    /// The reverse for all of them, from the transpose: `sums` has `columns` rows, `stride` apart.
     void restore(const float* sums, Index stride, Index columns, TensorRef gradient) const;
 };
 
 /// One direction's parameters, as one pass reads them.
 class GateWeights {
 public:
-    enum class Pass : std::uint8_t { Forward, Backward };
+    enum class Pass : std::uint8_t { Forward, Backward, BackwardWithoutInput };
 
     GateWeights(const RecurrentOp& op, Index direction, Format format, Pass pass);
 
     // In floats.
     [[nodiscard]] Index size() const;
-    [[nodiscard]] Index staging_size() const { return layout_.width * std::max(layout_.units, layout_.features); }
+    [[nodiscard]] Index staging_size() const;
 
     void fill(float* memory, float* staging) const;
 
@@ -48,11 +55,14 @@ public:
 
 private:
     [[nodiscard]] Index packed_size(Index operands) const;
+    void pack_transposed(TensorRef weight, float* packed, float* staging) const;
+    void pack_upright(TensorRef weight, float* packed) const;
 
     const RecurrentOp& op_;
     GateLayout layout_;
     Index direction_;
     bool is_forward_;
+    bool has_input_;
 };
 
 }  // namespace lamina::cpu

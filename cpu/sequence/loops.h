@@ -77,6 +77,22 @@ struct LabelledRows {
     float term_delta = 0;
 };
 
+/// Rows under a layer norm or an RMS norm.
+struct NormedRows {
+    Index rows = 0;
+    Index columns = 0;
+    bool is_centred = true;
+    float epsilon = 0;
+    const float* weight = nullptr;
+    const float* bias = nullptr;  ///< May be null.
+    const float* input = nullptr;
+    float* statistics = nullptr;
+    float* result = nullptr;  ///< The output, or the input's delta.
+
+    const float* output_delta = nullptr;
+    Rows sums{};  ///< To which the weight's and the bias's gradients are added.
+};
+
 struct SequenceLoops {
     Index lanes;
     void (*advance)(const CellTurn&);
@@ -89,6 +105,8 @@ struct SequenceLoops {
     void (*differentiate)(const ScoreBlock&);
 
     void (*cross_entropy)(const LabelledRows&);
+    void (*normalize)(const NormedRows&);
+    void (*normalize_deltas)(const NormedRows&);
 };
 
 /// Those for this processor.

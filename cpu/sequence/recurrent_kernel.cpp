@@ -37,7 +37,8 @@ public:
                 {.kernel = "recurrence, deltas",
                  .reads = {delta, course.slopes, course.states},
                  .writes = {input_delta}},
-                course, Pass::Backward, [=, &course](const GateWeights::View& weights, float* memory) {
+                course, input_delta ? Pass::Backward : Pass::BackwardWithoutInput,
+                [=, &course](const GateWeights::View& weights, float* memory) {
                     course.backward(weights, memory, delta, input_delta);
                 });
     }
