@@ -14,7 +14,7 @@ public:
 
     static bool supports(const Match& match) {
         const auto& op = match.first().as<CrossEntropyOp>();
-        return match.first().input()->type == DataType::F32 && op.smoothing() == 0 && op.class_weights().empty();
+        return match.first().input()->type == DataType::F32 && op.class_weights().empty();
     }
 
     void plan_forward(PlanBuilder& plan) override {
@@ -35,6 +35,7 @@ private:
         const TensorRef slopes = slope.term().operation == Operation::Constant ? nullptr : plan.delta(node().output());
         const TensorRef logits = node().input();
         const TensorRef labels = node().inputs[1];
+        const auto smoothing = static_cast<float>(node().as<CrossEntropyOp>().smoothing());
         writes.resize(3);
         writes.push_back(delta);
 
@@ -46,6 +47,7 @@ private:
                 };
                 sequence_loops().cross_entropy({.rows = end - begin,
                                                 .classes = classes,
+                                                .smoothing = smoothing,
                                                 .logits = part_of(logits, classes),
                                                 .labels = static_cast<const std::int32_t*>(labels->data) + begin,
                                                 .terms = part_of(writes[0], 1),

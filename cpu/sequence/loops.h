@@ -59,10 +59,11 @@ struct ScoreBlock {
     Rows log_totals{};
 };
 
-/// Rows of logits under a cross-entropy without class weights or smoothing.
+/// Rows of logits under a cross-entropy without class weights.
 struct LabelledRows {
     Index rows = 0;
     Index classes = 0;
+    float smoothing = 0;
     const float* logits = nullptr;
     const std::int32_t* labels = nullptr;
 

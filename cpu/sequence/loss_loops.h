@@ -40,13 +40,14 @@ public:
         }
         const float total = Simd::sum(totals);
         const bool is_hit = logits[label] == largest && std::count(logits, logits + label, largest) == 0;
-        score(row, std::log(total) + (largest - logits[label]), is_hit);
+        score(row, std::log(total) + (largest - expected_logit(row)), is_hit);
         if (!deltas) return;
 
         const float gain = term_delta(row) / total;
-        for (Index i = 0; i < whole; i += lanes) Simd::write(deltas + i, Simd::read(deltas + i) * gain);
-        Simd::write(deltas + last, end * gain);
-        deltas[label] -= term_delta(row);
+        const float smoothed = term_delta(row) * on_each_;
+        for (Index i = 0; i < whole; i += lanes) Simd::write(deltas + i, Simd::read(deltas + i) * gain - smoothed);
+        Simd::write(deltas + last, end * gain - smoothed);
+        deltas[label] -= term_delta(row) * on_label_;
     }
 
     /// With few classes, each row has a lane.
@@ -82,7 +83,9 @@ public:
             Simd::write(&winners[i], winner);
             Simd::write(&log_totals[i], Simd::log(total));
             const V gain = Simd::read(&gains[i]) / total;
-            for (Index k = 0; k < classes; ++k) Simd::write(&columns[k][i], Simd::read(&columns[k][i]) * gain);
+            const V smoothed = Simd::read(&gains[i]) * on_each_;
+            for (Index k = 0; k < classes; ++k)
+                Simd::write(&columns[k][i], Simd::read(&columns[k][i]) * gain - smoothed);
         }
 
         for (Index i = 0; i < count; ++i) {
@@ -92,9 +95,9 @@ public:
                 for (Index k = 0; k < classes; ++k) columns[k][i] = 0;
                 continue;
             }
-            score(first + i, log_totals[i] + (maxima[i] - logits[i * classes + label]),
+            score(first + i, log_totals[i] + (maxima[i] - expected_logit(first + i)),
                   winners[i] == static_cast<float>(label));
-            columns[label][i] -= gains[i];
+            columns[label][i] -= gains[i] * on_label_;
         }
         for (Index k = 0; all_.deltas && k < classes; ++k)
             for (Index i = 0; i < count; ++i) all_.deltas[(first + i) * classes + k] = columns[k][i];
@@ -111,6 +114,13 @@ private:
         return all_.term_deltas ? all_.term_deltas[row] : all_.term_delta;
     }
 
+    /// Under the target's distribution.
+    [[nodiscard]] float expected_logit(Index row) const {
+        const Eigen::Map<const Eigen::ArrayXf> logits(all_.logits + row * all_.classes, all_.classes);
+        const float of_label = logits[all_.labels[row]];
+        return all_.smoothing > 0 ? on_label_ * of_label + on_each_ * logits.sum() : of_label;
+    }
+
     void score(Index row, float term, bool is_hit) const {
         if (!all_.terms) return;
         all_.terms[row] = term;
@@ -119,6 +129,10 @@ private:
     }
 
     const LabelledRows all_;
+
+    // The target's shares.
+    const float on_label_ = 1 - all_.smoothing;
+    const float on_each_ = all_.smoothing / static_cast<float>(all_.classes);
 };
 
 [[gnu::flatten]] inline void cross_entropy_of(const LabelledRows& all) {

@@ -22,6 +22,19 @@ struct SequencePool {
         }
     }
 
+    /// The same for a step after all those so far. It has no branches, so a loop over channels takes vectors.
+    constexpr void add_next(T next, int step) {
+        if constexpr (is_max) {
+            const bool is_beaten = !(next <= value);
+            const bool is_number = value == value;  // NOLINT(misc-redundant-expression)
+            const bool loses = (is_beaten && is_number) || winner < 0;
+            value = loses ? next : value;
+            winner = loses ? step : winner;
+        } else {
+            value += next;
+        }
+    }
+
     [[nodiscard]] constexpr T result(int length) const {
         return is_max || length == 0 ? value : value / static_cast<T>(length);
     }

@@ -4,8 +4,6 @@
 #include <lamina/operators/recurrent/sequence_pool_map.h>
 #include <lamina/operators/recurrent/sequence_pool_op.h>
 
-#include <array>
-
 namespace lamina {
 namespace {
 
@@ -25,6 +23,17 @@ T* sample_of(const TensorView& tensor, Index sample) {
     return static_cast<T*>(tensor.data) + sample * (tensor.size() / tensor.shape[0]);
 }
 
+/// Values and winners lie apart, so that the loop takes vectors of channels.
+template <class Pool, class T>
+void add_step(const T* values, int step, T* pooled, std::int32_t* winners, Index channels) {
+    for (Index i = 0; i < channels; ++i) {
+        Pool pool{pooled[i], winners[i]};
+        pool.add_next(values[i], step);
+        pooled[i] = pool.value;
+        winners[i] = pool.winner;
+    }
+}
+
 }  // namespace
 
 std::optional<IntegerRange> SequencePoolOp::integers(size_t input) const { return length_range(*this, input); }
@@ -39,22 +48,15 @@ void SequencePoolOp::forward_propagate(ForwardPropagation& forward, size_t layer
     const Index channels = input.columns();
     for_each_sample(*this, input, [&]<class Pool>(Pool, Index sample) {
         using T = decltype(Pool::value);
-        constexpr Index block = 64;
         const int length = length_of(get_inputs(forward, layer), sample);
         const T* const x = sample_of<T>(input, sample);
         T* const y = sample_of<T>(get_output(forward, layer), sample);
         auto* const steps = sample_of<std::int32_t>(get_output(forward, layer, winners), sample);
 
-        for (Index first = 0; first < channels; first += block) {
-            std::array<Pool, block> pools{};
-            const Index count = std::min(block, channels - first);
-            for (int step = 0; step < length; ++step)
-                for (Index i = 0; i < count; ++i) pools[i].add({x[step * channels + first + i], step});
-            for (Index i = 0; i < count; ++i) {
-                y[first + i] = pools[i].result(length);
-                steps[first + i] = pools[i].winner;
-            }
-        }
+        std::fill_n(y, channels, Pool{}.value);
+        std::fill_n(steps, channels, Pool{}.winner);
+        for (int step = 0; step < length; ++step) add_step<Pool>(x + step * channels, step, y, steps, channels);
+        for (Index i = 0; i < channels; ++i) y[i] = Pool{y[i]}.result(length);
     });
 }
 

@@ -20,8 +20,8 @@ std::vector<Case> sequence_kernel_cases() {
         {"causal attention over blocks of keys", Graph({330, 5}, {Attention{.heads = 1, .causal = true}}), 1},
         {"layer norm in parts", Graph({100, 53}, {LayerNorm{}}), 5},
         {"classes that fill their vectors", logits({5, 48}), 2, CrossEntropy{.ignore_padding = true}},
-        {"classes that do not", logits({3, 53}), 2, CrossEntropy{}},
-        {"few classes in bands", logits({50, 3}), 3, CrossEntropy{.ignore_padding = true}},
+        {"classes that do not", logits({3, 53}), 2, CrossEntropy{.label_smoothing = 0.2}},
+        {"few classes in bands", logits({50, 3}), 3, CrossEntropy{.label_smoothing = 0.1, .ignore_padding = true}},
     };
 }
 
