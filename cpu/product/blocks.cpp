@@ -106,6 +106,7 @@ private:
             point_at_a(tiles, row, k, depth);
             tiles.c = sink_ ? memory_.c.data() + (is_one_pass() ? 0 : (row - band) * columns)
                             : product_.c + row * product_.c_stride + column;
+            tiles.prefetched = packed_next(row, tiles.rows, k, depth);
             run_chunk(tiles, row + tiles.rows < end ? product_.a.from(row + tiles.rows, k) : MatrixView{}, depth);
             if (sink_ && k + depth == product_.depth) sink_->take({tiles.c, columns, row, column, tiles.rows, columns});
         }
@@ -129,6 +130,20 @@ private:
         }
     }
 
+    /// Of an operand that comes from memory in whole rows, what a chunk should fetch for the packing that follows it.
+    [[nodiscard]] std::span<const Word> packed_next(Index row, Index rows, Index k, Index depth) const {
+        const auto part = [](MatrixView matrix, Index lines, Index first, Index end) -> std::span<const Word> {
+            if (lines * matrix.stride < 4 * buffer_words || first >= lines) return {};
+            return {matrix.data + first * matrix.stride, matrix.data + std::min(end, lines - 1) * matrix.stride};
+        };
+        if (packs_a_ && !product_.a.transposed && depth == product_.a.stride)
+            return part(product_.a, product_.rows, row + rows, row + 2 * rows);
+        if (packs_b_ && !product_.b.transposed && width_ == product_.b.stride && band_rows_ == product_.rows)
+            return part(product_.b, product_.depth, k + depth + depth * row / product_.rows,
+                        k + depth + depth * (row + rows) / product_.rows);
+        return {};
+    }
+
     /// Panel by panel, where the next panel or the next chunk of A has to come from further away.
     void run_chunk(const TileProduct& tiles, MatrixView next_a, Index depth) const {
         const Index words = tiles.runs.front().depth;
@@ -148,6 +163,8 @@ private:
                     __builtin_prefetch(next_a.from(row, k).data, 0, 2);
             const Index next = (i + 1) % count * width;
             const Index next_width = std::min(width, round_up(tiles.columns - next, vector_lanes()));
+            const size_t share = tiles.prefetched.size() / count;
+            one.prefetched = tiles.prefetched.subspan(i * share, share);
             if (fetches_b)
                 one.prefetched = {tiles.b.from(next).data + tiles.runs.front().b * next_width,
                                   static_cast<size_t>(words * next_width)};

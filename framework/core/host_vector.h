@@ -39,8 +39,7 @@ constexpr bool outgrows_caches(Index bytes) { return bytes >= Index{48} << 20; }
 inline bool starts_line(const void* memory) { return reinterpret_cast<std::uintptr_t>(memory) % cache_line == 0; }
 
 /// Asks for as many bytes, further on. The processor's own prefetching stalls while it computes.
-inline void prefetch_after(const void* memory, Index bytes) {
-    constexpr Index distance = 2560;  // Whole pages would fall into the sets of the cache that are in use.
+inline void prefetch_after(const void* memory, Index bytes, Index distance) {
 #pragma GCC unroll 16
     for (Index done = 0; done + cache_line <= bytes; done += cache_line)
         __builtin_prefetch(static_cast<const char*>(memory) + distance + done);

@@ -32,9 +32,9 @@ public:
 
     explicit Accumulator(Index used) : used_words_(used * Index{sizeof(T) / sizeof(float)}) {}
 
-    /// `at(k)` is the address of the step's place k.
+    /// `at(k)` is the address of the step's place k. Prefetches are for `lead` bytes further on.
     template <class Address>
-    void take(const HostRoutine::Step& step, const Address& at, Index first, bool streams) {
+    void take(const HostRoutine::Step& step, const Address& at, Index first, bool streams, Index lead) {
         using Action = HostRoutine::Action;
         using V = Vector;
         switch (step.action) {
@@ -42,7 +42,7 @@ public:
             case Action::Store: store(at(0)); break;
             case Action::Stream: streams ? stream(at(0)) : store(at(0)); break;
             case Action::AddTo: add_to(at(0)); break;
-            case Action::Prefetch: prefetch_after(at(0), size * sizeof(T)); break;
+            case Action::Prefetch: prefetch_after(at(0), size * sizeof(T), lead); break;
             case Action::Add: combine([](V x, V y) { return x + y; }, step, at); break;
             case Action::Subtract: combine([](V x, V y) { return x - y; }, step, at); break;
             case Action::SubtractFrom: combine([](V x, V y) { return y - x; }, step, at); break;
@@ -50,8 +50,8 @@ public:
             case Action::Divide: combine([](V x, V y) { return x / y; }, step, at); break;
             case Action::DivideInto: combine([](V x, V y) { return y / x; }, step, at); break;
             case Action::Negate: update([](V x) { return -x; }); break;
-            case Action::Abs: update_lanes([](T x) { return std::abs(x); }); break;
-            case Action::Sqrt: update_lanes([](T x) { return std::sqrt(x); }); break;
+            case Action::Abs: update([](V x) { return magnitudes(x); }); break;
+            case Action::Sqrt: update([](V x) { return square_roots(x); }); break;
             case Action::IfLess: choose([](V x, V y) { return x < y; }, step, at); break;
             case Action::IfLessOrEqual: choose([](V x, V y) { return x <= y; }, step, at); break;
             case Action::IfGreater: choose([](V x, V y) { return x > y; }, step, at); break;
@@ -104,14 +104,20 @@ private:
         each([&](int i) { vectors_[i] = formula(vectors_[i], read(blocks, i)...); });
     }
 
-    template <class Formula>
-    void update_lanes(const Formula& formula) {
-        update([&](Vector x) {
-            auto values = std::bit_cast<std::array<T, lanes>>(x);
-#pragma omp simd
-            for (int k = 0; k < lanes; ++k) values[k] = formula(values[k]);
-            return std::bit_cast<Vector>(values);
-        });
+    static Vector magnitudes(Vector x) {
+        using Bits = decltype(x < Vector{});
+        return Vector(Bits(x) & ~Bits(-Vector{}));
+    }
+
+    // g++ would pass the lanes of a loop through memory.
+    static Vector square_roots(Vector x) {
+#ifdef __AVX512F__
+        if constexpr (std::is_same_v<T, float>) return _mm512_maskz_sqrt_ps(0xffff, x);
+#elif defined(__AVX__)
+        if constexpr (std::is_same_v<T, float>) return _mm256_sqrt_ps(x);
+#endif
+        for (int k = 0; k < lanes; ++k) x[k] = std::sqrt(x[k]);
+        return x;
     }
 
     template <class Formula, class Address>
@@ -181,6 +187,8 @@ template <class T, int count, bool is_partial = false>
     const Index length = is_partial ? end - begin : (end - begin) / size * size;
     if (length == 0) return;
 
+    // How many bytes ahead to prefetch. Whole pages would fall into the sets of the cache that are in use.
+    const Index lead = rows > 1 ? 2 * row_stride * Index{sizeof(T)} : 2560;
     Accumulator<T, count, is_partial> accumulator(length);
     for (Index row = 0; row < rows; ++row) {
         const Index start = begin + row * row_stride;
@@ -196,7 +204,7 @@ template <class T, int count, bool is_partial = false>
                     if (tensor) return static_cast<T*>(tensor->data) + first;
                     return reinterpret_cast<T*>(static_cast<std::byte*>(areas[static_cast<size_t>(area)]) + offset);
                 };
-                accumulator.take(step, at, first, streams);
+                accumulator.take(step, at, first, streams, lead);
             }
             column += column + size < period ? size : size - period;
         }

@@ -63,7 +63,9 @@ Slicing choose_slicing(const Network& network, const PlanRequest& request, std::
     Slicing slicing{.workers = std::clamp<Index>(work / least_work, 1, std::min<Index>(request.threads, samples)),
                     .is_random = std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_random(); })};
 
-    // Many parameters are better shared out by each kernel, unless the activations are more still.
+    // Many parameters are better shared out by each kernel, unless the activations are more still and could
+    // stay in cache beside them.
+    if (parameters > 4 * few_parameters) return {};
     const Index share = samples / slicing.workers;
     const bool is_even = samples % request.threads == 0 || share >= 8;
     if (!is_even || (parameters > few_parameters && share * values < parameters)) return {};

@@ -1,6 +1,8 @@
+#include <lamina/framework/core/host_features.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/tensor/strided/host_engine.h>
 #include <lamina/framework/tensor/strided/host_formula.h>
+#include <lamina/framework/tensor/strided/host_runs.h>
 
 #include <algorithm>
 #include <vector>
@@ -8,63 +10,16 @@
 namespace lamina::strided {
 namespace {
 
-/// So many partials advance side by side, which vectorises and keeps the rounding errors of sums small.
-constexpr int run_lanes = 16;
 constexpr Index least_column_lanes = 64;
 
+// Only comparisons are slow enough for wider vectors to matter.
 template <Fold fold, class T>
-T merged(T a, T b, bool propagates_nan) {
-    Partial<fold, T> pair{a};
-    pair.merge({b}, propagates_nan);
-    return pair.value;
-}
-
-/// Sets each of `count` results to `value(i)`.
-template <class T, class Value>
-void set_each(T* results, int count, const Value& value) {
-#pragma omp simd
-    for (int i = 0; i < count; ++i) results[i] = value(i);
-}
-
-/// Folds a run into `run_lanes` values.
-template <Fold fold, class T>
-void fold_lanes(const T* values, int count, bool propagates_nan, T* lanes) {
-    const auto element = [&](Index i) { return Partial<fold, T>::of(values[i], 0).value; };
-    const auto take = [&](T* into, Index first, int width) {
-        set_each(into, width, [&](int k) { return merged<fold>(into[k], element(first + k), propagates_nan); });
-    };
-
-    int i = run_lanes;
-    // In a long run, each merge would otherwise wait for the one before it.
-    if (constexpr int many = 4 * run_lanes; count >= 4 * many) {
-        std::array<T, many> more;
-        set_each(more.data(), many, element);
-        for (i = many; i + many <= count; i += many) {
-#pragma GCC unroll 4
-            for (int first = 0; first < many; first += run_lanes) take(&more[first], i + first, run_lanes);
-        }
-        const auto pair = [&](int k) { return merged<fold>(more[k], more[k + run_lanes], propagates_nan); };
-        set_each(lanes, run_lanes,
-                 [&](int k) { return merged<fold>(pair(k), pair(k + 2 * run_lanes), propagates_nan); });
-    } else if (count >= run_lanes) {
-        set_each(lanes, run_lanes, element);
-    } else {
-        std::fill_n(lanes, run_lanes, Partial<fold, T>::empty().value);
-        i = 0;
-    }
-    for (; i + run_lanes <= count; i += run_lanes) take(lanes, i, run_lanes);
-    if (i < count) take(lanes, i, count - i);
-}
-
-/// Folds each of `count` neighbouring runs, and leaves their values at the start of `lanes`.
-template <Fold fold, class T>
-void fold_runs(const T* values, int length, int count, bool propagates_nan, T* lanes) {
-    for (Index i = 0; i < count; ++i)
-        fold_lanes<fold>(values + i * length, length, propagates_nan, lanes + i * run_lanes);
-
-    // Halving all the runs' lanes together keeps the vectors full.
-    for (int left = count * run_lanes / 2; left >= count; left /= 2)
-        set_each(lanes, left, [&](Index i) { return merged<fold>(lanes[2 * i], lanes[2 * i + 1], propagates_nan); });
+void fold_runs_at_full_width(const T* values, int length, int count, bool propagates_nan, T* lanes) {
+#ifdef __x86_64__
+    if constexpr (std::is_same_v<T, float> && (fold == Fold::Max || fold == Fold::Min))
+        if (host_features().avx512) return fold_runs_with_avx512<fold>(values, length, count, propagates_nan, lanes);
+#endif
+    fold_runs<fold>(values, length, count, propagates_nan, lanes);
 }
 
 /// Where a run, which starts at `position`, first has its maximum.
@@ -125,11 +80,7 @@ struct Folding {
         // For positions, two passes that vectorise beat one that carries them along.
         constexpr Fold first_pass = fold == Fold::ArgMax ? Fold::Max : fold;
         alignas(cache_line) std::array<T, tile_size> folded;
-        // With the option as a constant, a maximum takes fewer instructions.
-        if (propagates_nan || (first_pass != Fold::Max && first_pass != Fold::Min))
-            fold_runs<first_pass>(runs, length, static_cast<int>(width), true, folded.data());
-        else
-            fold_runs<first_pass>(runs, length, static_cast<int>(width), false, folded.data());
+        fold_runs_at_full_width<first_pass>(runs, length, static_cast<int>(width), propagates_nan, folded.data());
         for (Index i = 0; i < width; ++i) {
             P& partial = static_cast<P*>(partials)[i];
             if constexpr (fold == Fold::ArgMax)

@@ -1,0 +1,14 @@
+#include <lamina/framework/tensor/strided/host_runs.h>
+
+namespace lamina::strided {
+
+template <Fold fold>
+[[gnu::flatten]] void fold_runs_with_avx512(const float* values, int length, int count, bool propagates_nan,
+                                            float* lanes) {
+    fold_runs<fold>(values, length, count, propagates_nan, lanes);
+}
+
+template void fold_runs_with_avx512<Fold::Min>(const float*, int, int, bool, float*);
+template void fold_runs_with_avx512<Fold::Max>(const float*, int, int, bool, float*);
+
+}  // namespace lamina::strided
