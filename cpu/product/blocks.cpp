@@ -1,8 +1,8 @@
 #include <lamina/cpu/product/blocks.h>
+#include <lamina/cpu/thread_memory.h>
 
 #include <algorithm>
 #include <array>
-#include <memory>
 
 namespace lamina::cpu {
 namespace {
@@ -12,17 +12,11 @@ constexpr Index buffer_words = Index{1} << 18;
 constexpr Index chunk_rows = 48;  // Whole tiles of any height, and whole vectors.
 constexpr Index few = 12;
 
-/// Only what a thread uses of it is ever paged in.
-struct alignas(64) ThreadMemory {
+struct alignas(64) Buffers {
     std::array<Word, buffer_words> b;
     std::array<float, buffer_words> c;
     std::array<Word, buffer_words> a;
 };
-
-ThreadMemory& thread_memory() {
-    thread_local const auto memory = std::make_unique_for_overwrite<ThreadMemory>();
-    return *memory;
-}
 
 /// The size of the fewest equal pieces of `count` that are at most `most`, itself a multiple of `unit`.
 Index even_piece(Index count, Index most, Index unit) {
@@ -57,7 +51,7 @@ private:
         packs_a_ = rounds || (a.transposed && columns > many && a.stride > 2 * line_words && depth * a.stride > small);
         const bool is_readable = !rounds && !b.transposed && columns % vector_lanes() == 0;
         const bool is_near = b.stride <= panel_width() || depth * b.stride <= small;
-        packs_b_ = !packed_b.data && !(is_readable && (is_near || rows <= many));
+        packs_b_ = !packed_b.data && (!is_readable || (!is_near && rows > many));
         has_long_strides_ =
             (a.transposed && !packs_a_ && a.stride > panel_width()) || (!packed_b.data && !packs_b_ && !is_near);
     }
@@ -177,7 +171,7 @@ private:
 
     const Product& product_;
     const BlockSink* sink_;
-    ThreadMemory& memory_ = thread_memory();
+    Buffers& memory_ = thread_memory<Buffers>();
 
     Format format_{};
     bool packs_a_ = false;

@@ -1,16 +1,16 @@
 #include <lamina/cpu/product/division.h>
+#include <lamina/cpu/thread_memory.h>
 #include <lamina/framework/core/parallel.h>
 
 #include <algorithm>
 #include <array>
-#include <memory>
 
 namespace lamina::cpu {
 namespace {
 
 /// Roughly, in cycles: the arithmetic, and bringing in each operand.
 double cost_of(const Product& product, Index rows, Index columns, Index depth) {
-    const double lanes = static_cast<double>(vector_lanes() * (product.format == Format::Bf16 ? 2 : 1));
+    const auto lanes = static_cast<double>(vector_lanes() * (product.format == Format::Bf16 ? 2 : 1));
     const auto width = static_cast<double>(round_up(columns, vector_lanes()));
     const auto height = static_cast<double>(rows);
     const double of_a = product.a.transposed ? 0.4 : 0.15;
@@ -84,13 +84,12 @@ Division::Part Division::part(const Product& product, Index position) const {
 void multiply_in_parallel(const Product& product) {
     // The layers after the first leave their sums here.
     constexpr Index room = Index{1} << 20;
-    thread_local std::unique_ptr<std::array<float, room>> memory;
+    struct alignas(64) Sums : std::array<float, room> {};
 
     const Index size = product.rows * product.columns;
     if (size == 0) return;
     const Division division(product, usable_thread_count(default_thread_count()), 1 + room / size);
-    if (division.layers() > 1 && !memory) memory = std::make_unique_for_overwrite<std::array<float, room>>();
-    float* const sums = memory ? memory->data() : nullptr;
+    float* const sums = division.layers() > 1 ? thread_memory<Sums>().data() : nullptr;
 
     parallel_for(division.count(), Division::part_cost, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {

@@ -14,7 +14,7 @@ public:
     }
 
 private:
-    using Vector = typename Set::Vector;
+    using Vector = Set::Vector;
     using Square =
         Vector[Set::lanes];  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
     static constexpr Index lanes = Set::lanes;

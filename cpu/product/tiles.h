@@ -19,7 +19,7 @@ template <int count, class Body>
 }
 
 template <class Set>
-typename Set::Vector load(const float* from, Index count = Set::lanes) {
+Set::Vector load(const float* from, Index count = Set::lanes) {
     typename Set::Vector vector;
     if (count < Set::lanes) return load_first<typename Set::Vector>(from, count);
     std::memcpy(&vector, from, sizeof vector);
@@ -56,7 +56,7 @@ public:
     }
 
 private:
-    using Vector = typename Set::Vector;
+    using Vector = Set::Vector;
     static constexpr Index line_words = 64 / sizeof(Word);
 
     /// A small tile deals the depth out to several sets of sums, so as not to wait for each addition.

@@ -17,8 +17,7 @@
 #define LAMINA_VECTORS narrow_vectors
 #endif
 
-namespace lamina {
-inline namespace LAMINA_VECTORS {
+namespace lamina::inline LAMINA_VECTORS {
 
 #ifdef __AVX512F__
 inline constexpr Index vector_bytes = 64;
@@ -75,11 +74,16 @@ Vector load_first(const void* memory, Index words) {
 template <class Vector>
 void store_first(void* memory, Vector vector, Index words) {
 #ifdef __AVX512F__
-    if constexpr (sizeof(Vector) == 64) return _mm512_mask_storeu_ps(memory, (1U << words) - 1, __m512(vector));
+    if constexpr (sizeof(Vector) == 64) {
+        _mm512_mask_storeu_ps(memory, (1U << words) - 1, __m512(vector));
+        return;
+    }
 #endif
 #ifdef __AVX2__
-    if constexpr (sizeof(Vector) == 32)
-        return _mm256_maskstore_ps(static_cast<float*>(memory), first_words(words), __m256(vector));
+    if constexpr (sizeof(Vector) == 32) {
+        _mm256_maskstore_ps(static_cast<float*>(memory), first_words(words), __m256(vector));
+        return;
+    }
 #endif
     std::memcpy(memory, &vector, words * sizeof(float));
 }
@@ -116,5 +120,4 @@ inline void finish_streaming() {
 #endif
 }
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina
+}  // namespace lamina::inline LAMINA_VECTORS

@@ -9,8 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace lamina {
-inline namespace LAMINA_VECTORS {
+namespace lamina::inline LAMINA_VECTORS {
 
 inline void exp_minus_one(const double* x, double* y, Index count) {
     std::transform(x, x + count, y, [](double value) { return std::expm1(value); });
@@ -56,5 +55,4 @@ template <class T>
     }
 }
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina
+}  // namespace lamina::inline LAMINA_VECTORS

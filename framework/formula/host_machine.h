@@ -30,7 +30,7 @@ public:
     static constexpr int lanes = vector_bytes / sizeof(T);
     static constexpr int size = lanes * count;
 
-    explicit Accumulator(Index used) : used_words_(used * Index{sizeof(T) / sizeof(float)}) {}
+    explicit Accumulator(Index used) : used_words_(used * Index{sizeof(T)} / 4) {}
 
     /// `at(k)` is the address of the step's place k. Prefetches are for `lead` bytes further on.
     template <class Address>

@@ -43,13 +43,7 @@ public:
             for (const size_t operand : instructions_[i].operands)
                 if (is_computed(i, stage)) last_reader_[operand] = i;
 
-        for (const Output& output : outputs)
-            if (instructions_[output.value].operation == Operation::Element) last_reader_[output.value] = end;
-        std::erase_if(outputs, [&](const Output& output) {
-            const bool moves_in = is_computed(output.value, stage) && can_store_at_once(output);
-            if (moves_in) places_[output.value] = output.place;
-            return moves_in;
-        });
+        settle_early_stores(stage, outputs);
 
         // A destination may be the memory of an input, so tensors are written when everything has been read.
         const auto stores = std::ranges::stable_partition(outputs, [](const Output& o) { return !o.place.tensor; });
@@ -75,14 +69,27 @@ private:
         return !instruction.operands.empty() || instruction.operation == Operation::Random;
     }
 
-    /// Whether a value can go straight to its tensor, as an optimizer's state does, because all that lies there has been
-    /// read by then. That is unknown for a tensor which has no address yet.
+    /// Takes out the outputs whose tensors can be the homes of their values.
+    void settle_early_stores(SweepProgram::Stage stage, std::vector<Output>& outputs) {
+        for (const Output& output : outputs)
+            if (instructions_[output.value].operation == Operation::Element)
+                last_reader_[output.value] = instructions_.size();
+        std::erase_if(outputs, [&](const Output& output) {
+            const bool moves_in = is_computed(output.value, stage) && can_store_at_once(output);
+            if (moves_in) places_[output.value] = output.place;
+            return moves_in;
+        });
+    }
+
+    /// Whether a value can go straight to its tensor, as an optimizer's state does, because all that lies there has
+    /// been read by then. That is unknown for a tensor which has no address yet.
     [[nodiscard]] bool can_store_at_once(const Output& output) const {
         const TensorRef tensor = output.place.tensor;
         if (output.action != Action::Store || !tensor->data || places_[output.value]) return false;
         for (size_t i = 0; i < instructions_.size(); ++i) {
             const Instruction& read = instructions_[i];
-            const bool meets = read.operation == Operation::Element && read.tensor->data && overlap(*read.tensor, *tensor);
+            const bool meets =
+                read.operation == Operation::Element && read.tensor->data && overlap(*read.tensor, *tensor);
             if (meets && last_reader_[i] > output.value) return false;
         }
         return true;

@@ -38,6 +38,7 @@ TEST_CASE("A step allocates nothing", "[device]") {
     graph.add(Concat{}, {graph.add(Pool2d{}, x), graph.add(Pool2d{.method = PoolMethod::Average}, x)});
     graph.add(Dropout{});
     graph.add(GlobalPool{});
+    graph.add(Dense{.units = 8});
 
     Network network(graph, execution());
     ForwardPropagation forward(network);

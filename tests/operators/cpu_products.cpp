@@ -97,13 +97,13 @@ TEST_CASE("A CPU tile product sums runs of the depth, for rows that lie anywhere
     const std::vector<std::int32_t> c_rows{152, 0, 19, 38, 133, 114, 57, 76, 95};
     const std::vector<cpu::Run> runs{{5, 11, 9}, {40, 0, 3}};
 
-    const Tensor expected = Tensor::zeros({9 * 19}, DataType::F32);
+    const Tensor expected = Tensor::zeros({9, 19}, DataType::F32);
     for (size_t i = 0; i < a_rows.size(); ++i)
         for (const cpu::Run& run : runs)
             add_product<float>({floats(a) + a_rows[i] + run.a, 3, true}, {floats(b) + Index{run.b} * 32, 32},
                                {floats(expected) + c_rows[i], 19}, 1, 19, run.depth);
 
-    const Tensor actual = coarse({9 * 19}, 3);
+    const Tensor actual = coarse({9, 19}, 3);
     cpu::multiply(cpu::TileProduct{.rows = 9,
                                    .columns = 19,
                                    .runs = runs,
