@@ -50,10 +50,15 @@ lamina_part(CUDA "NVIDIA GPUs"
     FIND "CUDAToolkit 12.8" CuDNN
     LINK ${CMAKE_DL_LIBS})
 
-# So is this one.
+# So are these two.
 lamina_part(MPI "training under mpirun"
-    FIND "MPI COMPONENTS CXX"
+    FIND MpiLibrary
     APT libopenmpi-dev)
+
+lamina_part(NCCL "training on several GPUs"
+    NEEDS CUDA
+    FIND NCCL
+    SOURCES cuda/nccl/*.cpp)
 
 lamina_part(PROGRAM "the lamina program"
     FIND CLI11

@@ -6,6 +6,11 @@ lamina_load_on_demand(runtime/imports.cpp LAMINA_CUDART ${CUDA_cudart_LIBRARY})
 lamina_load_on_demand(runtime/imports.cpp LAMINA_NVRTC ${CUDA_nvrtc_LIBRARY})
 lamina_load_on_demand(runtime/imports.cpp LAMINA_CUBLASLT ${CUDA_cublasLt_LIBRARY})
 lamina_load_on_demand(runtime/imports.cpp LAMINA_CUDNN ${CuDNN_LIBRARY})
+if(LAMINA_HAS_NCCL)
+    target_include_directories(lamina_cuda_nccl SYSTEM PRIVATE
+        ${CUDAToolkit_INCLUDE_DIRS} ${CuDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
+    lamina_load_on_demand(nccl/nccl_collective.cpp LAMINA_NCCL ${NCCL_LIBRARY})
+endif()
 
 # Kernels are compiled at run time, for the shapes and the GPU at hand, so the library carries their source.
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} device/*.cuh)

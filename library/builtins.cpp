@@ -9,6 +9,9 @@
 #ifdef LAMINA_HAS_CUDA
 #include <lamina/cuda/builtins.h>
 #endif
+#ifdef LAMINA_HAS_NCCL
+#include <lamina/cuda/nccl/nccl_collective.h>
+#endif
 #ifdef LAMINA_HAS_MPI
 #include <lamina/mpi/builtins.h>
 #endif
@@ -24,6 +27,9 @@ void register_builtins() {
 #endif
 #ifdef LAMINA_HAS_CUDA
     cuda::register_backend_and_kernels();
+#endif
+#ifdef LAMINA_HAS_NCCL
+    cuda::register_nccl();
 #endif
 #ifdef LAMINA_HAS_MPI
     mpi::register_ranks();

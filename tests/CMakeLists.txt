@@ -54,6 +54,7 @@ else()
     set_source_files_properties(tools/mpirun.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 if(NOT LAMINA_HAS_NCCL)
+    set_source_files_properties(cuda/nccl.cpp PROPERTIES HEADER_FILE_ONLY ON)
     set_tests_properties(ranks.cuda PROPERTIES DISABLED ON)
 endif()
 

@@ -3,15 +3,29 @@
 #include <lamina/cuda/runtime/cuda_context.h>
 #include <lamina/cuda/runtime/user_module.h>
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/placement.h>
 
 namespace lamina::cuda {
 namespace {
+
+LAMINA_IMPORT(runtime_library, cudaGetDeviceCount);
+LAMINA_IMPORT(runtime_library, cudaSetDevice);
+
+/// The ranks on a machine take its GPUs in turn. A launcher may also show each of them only its own.
+int gpu_of_rank() {
+    static const int number = [] {
+        int count = 0;
+        const int rank = placement().local_rank;
+        return rank > 0 && cudaGetDeviceCount(&count) == cudaSuccess && count > 0 ? rank % count : 0;
+    }();
+    return number;
+}
 
 Gpu find_gpu() {
     constexpr int ampere = 80;
     if (std::string missing = runtime_library.obstacle(); !missing.empty()) return {.obstacle = std::move(missing)};
     cudaDeviceProp properties{};
-    if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
+    if (const cudaError_t status = cudaGetDeviceProperties(&properties, gpu_of_rank()); status != cudaSuccess) {
         std::ignore = cudaGetLastError();
         return {.obstacle = fmt::format("CUDA finds no usable GPU ({})", cudaGetErrorString(status))};
     }
@@ -98,6 +112,11 @@ protected:
 
 const Gpu& gpu() {
     static const Gpu found = find_gpu();
+
+    // CUDA keeps the choice for each thread.
+    thread_local bool is_chosen = !found.obstacle.empty() || gpu_of_rank() == 0;
+    if (!is_chosen) check(cudaSetDevice(gpu_of_rank()));
+    is_chosen = true;
     return found;
 }
 

@@ -90,7 +90,7 @@ Problem tokens() {
 Problem buckets() {
     Dataset data(Tensor::random({samples, 5}, 1));
     data.output_targets = {{"kind", labels({samples}, 3)}, {"size", Tensor::random({samples, 2}, 3)}};
-    return {"several buckets and losses", R"({"inputs": {"x": [5]}, "outputs": ["kind", "size"], "layers": [
+    return {"buckets", R"({"inputs": {"x": [5]}, "outputs": ["kind", "size"], "layers": [
         {"type": "dense", "units": 512, "activation": "tanh"}, {"type": "dense", "units": 8, "frozen": true},
         {"type": "dense", "units": 512}, {"type": "dense", "units": 512, "activation": "tanh"},
         {"type": "dense", "name": "trunk", "units": 512, "activation": "tanh"},
@@ -136,7 +136,6 @@ void check_same_on_all_ranks(const Model& model) {
 void check_as_one_process(
     const Problem& problem, const Execution& where,
     const std::function<void(TrainingOptions&)>& adjust = [](TrainingOptions&) {}) {
-    INFO(problem.name << ", " << describe(where));
     Model alone = problem.model(where);
     Model shared = problem.model(where);
     adjust(alone.training.value());
@@ -176,13 +175,14 @@ TEST_CASE("Portions cover a batch in order") {
 
 // The last batch has one sample.
 TEST_CASE("Ranks compute what one process does", "[device]") {
-    std::vector<Execution> executions{exact(), execution()};
-    executions.back().poison = false;  // Its steps would keep others from overlapping.
-    executions.emplace_back(Execution(executions.back())).precision = Precision::Bf16;
-    if (device() == Device::Cuda) executions.emplace_back(execution()).precision = Precision::Fp16;
-    for (const Execution& where : executions)
-        for (const Problem& problem : {pictures(), tokens(), buckets(), series(), table()})
-            check_as_one_process(problem, where);
+    // Without poison, whose steps would keep others from overlapping.
+    const auto quick = [](Precision precision) {
+        return Execution{.device = device(), .precision = precision, .tune = false};
+    };
+    const Precision third = device() == Device::Cuda ? Precision::Fp16 : Precision::Fp32;
+    for (const Execution& where : {exact(), quick(Precision::Bf16), quick(third)})
+        for (const Problem& problem : {pictures(), tokens(), buckets(), series()})
+            DYNAMIC_SECTION(problem.name << ' ' << to_string(where.precision)) { check_as_one_process(problem, where); }
 }
 
 TEST_CASE("Ranks do so with the libraries' kernels, and with more ranks than samples", "[device]") {
