@@ -77,6 +77,7 @@ void TrainingRun::meet() {
 History TrainingRun::train() {
     const Stopwatch watch;
     trainer_.stopping_ = false;
+    agree();
     backward_.begin_run(options_.epochs, batches_per_epoch_);
     if (std::optional<RunState> resumed = std::exchange(trainer_.resumed_, {})) {
         state_ = std::move(*resumed);
@@ -279,6 +280,7 @@ void TrainingRun::restore_state() {
     progress_.seconds = state_.seconds_in_epoch;
     best_weights_ = state_.best_weights;
     is_in_epoch_ = false;
+    trainer_.steered_rate_.reset();
     next_order_ = {};
     start_feed();
 }
