@@ -23,8 +23,10 @@ export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256
 export TMPDIR=/dev/shm # Some parsers take a file, and a disk would set the pace.
 for parser in "${parsers[@]}"; do
     say "Fuzzing: $parser"
+    longest=2048
+    [[ $parser != onnx ]] || longest=10240
     mkdir -p "build/fuzz/corpus/$parser"
-    LAMINA_PARSER=$parser build/fuzz/tests/fuzz_parser -max_total_time="$seconds" -max_len=2048 -len_control=0 -timeout=10 \
+    LAMINA_PARSER=$parser build/fuzz/tests/fuzz_parser -max_total_time="$seconds" -max_len="$longest" -len_control=0 -timeout=10 \
         -malloc_limit_mb=1000000 -dict=tests/fuzz/words.dict -artifact_prefix="tests/fuzz/corpus/$parser/" \
         "build/fuzz/corpus/$parser" "tests/fuzz/corpus/$parser"
 done

@@ -79,8 +79,8 @@ std::optional<Scores> without_mask(Constants& constants, const Expression& score
         return std::nullopt;
     for (Index i = 0; const double entry : constants.numbers(mask)) {
         const bool is_later = i % keys > i / keys % queries;
-        const bool fits = adds ? (is_later ? hides(entry) : entry == 0) : ((entry != 0) == is_first_kept) != is_later;
-        if (!fits) return std::nullopt;
+        const bool is_hidden = adds ? hides(entry) : (entry != 0) != is_first_kept;
+        if (is_hidden != is_later || (adds && !is_hidden && entry != 0)) return std::nullopt;
         ++i;
     }
     return Scores{unmasked, true};

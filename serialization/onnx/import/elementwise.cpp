@@ -118,8 +118,8 @@ Value is_unequal(Builder& builder, const Value& a, const Value& b) {
 Value compare_ids(Builder& builder, const Value& ids, double number, Fold fold) {
     const Index vocabulary = builder.vocabularies.at(layer_of(ids));
     builder.constants.charge(vocabulary, sizeof(double));
-    std::vector<double> answers;
-    for (Index id = 0; id < vocabulary; ++id) answers.push_back(fold(std::array{static_cast<double>(id), number}));
+    std::vector<double> answers(static_cast<size_t>(vocabulary));
+    for (Index id = 0; id < vocabulary; ++id) answers[id] = fold(std::array{static_cast<double>(id), number});
     Value result = ids;
     result.layer = builder.add(frozen(Embedding{.vocabulary = vocabulary, .features = 1}),
                                {{layer_of(ids), builder.source_of(ids).shape}},

@@ -22,7 +22,7 @@ struct Input {
 };
 
 std::string name_of_axis(const Port& port, size_t axis) {
-    const std::string& name = port.shape.value().at(axis).name;
+    const std::string name = port.shape ? port.shape->at(axis).name : "";
     return name.empty() ? fmt::format("{}:{}", port.name, axis) : name;
 }
 
@@ -183,6 +183,7 @@ Blueprint blueprint_of(const Graph& graph, const AxisSizes& sizes, const std::st
     if (graph.inputs.empty() || graph.outputs.empty()) fail("the model needs an input and an output");
 
     std::vector<Input> inputs;
+    inputs.reserve(graph.inputs.size());
     std::set<std::string> open_names;
     for (const Port& port : graph.inputs) inputs.push_back(input_of(port, sizes, open_names));
     for (const auto& sized : sizes)

@@ -88,8 +88,9 @@ Value cast(Call& call, DataType type, bool to_bools) {
     const Value& x = call.input();
     if (to_bools) return x.is_bool ? x : is_nonzero(call.builder, x);
     if (x.is_constant()) return call.constants.converted(x, type);
-    const bool keeps_values = x.is_bool || type == x.type || type == DataType::I64 || type == DataType::I32;
-    if (!is_floating(type) && (is_floating(x.type) || !keeps_values))
+    const bool keeps_values = type == x.type || type == DataType::I64 || type == DataType::I32;
+    const bool rounds = type == DataType::BF16 ? type != x.type : !is_floating(type) && is_floating(x.type);
+    if (!x.is_bool && (rounds || !(is_floating(type) || keeps_values)))
         fail("is not supported from samples of {} to {}", to_string(x.type), to_string(type));
     return x.typed(type);
 }
@@ -264,9 +265,8 @@ Integers padded_indices(const std::string& mode, Index extent, Index before, Ind
     Integers indices;
     for (Index i = -before; i < extent + after; ++i) {
         const Index phase = (i % period + period) % period;
-        indices.push_back(mode == "edge"   ? std::clamp<Index>(i, 0, extent - 1)
-                          : phase < extent ? phase
-                                           : period - phase);
+        const Index folded = phase < extent ? phase : period - phase;
+        indices.push_back(mode == "edge" ? std::clamp<Index>(i, 0, extent - 1) : folded);
     }
     return indices;
 }

@@ -32,7 +32,10 @@ void cut_before_joining(const Draft& draft, DraftLayer& layer) {
     const Index count = layer.cut->count;
     for (Index start = layer.cut->start; const Reading& part : whole.inputs) {
         const Index width = part.shape.back();
-        if (start == 0 && count == width) return make_alias(layer, part.layer);
+        if (start == 0 && count == width) {
+            make_alias(layer, part.layer);
+            return;
+        }
         if (start >= 0 && start + count <= width) {
             const Narrow narrow{.axis = static_cast<Index>(part.shape.rank()) - 1, .start = start, .count = count};
             layer = {.type = Narrow::type,

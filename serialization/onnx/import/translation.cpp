@@ -107,7 +107,10 @@ private:
 
     void visit(const Node& node) {
         const auto known = translators().find(node.type);
-        if (!node.domain.empty() || known == translators().end()) return note(node, "this operator is not supported");
+        if (!node.domain.empty() || known == translators().end()) {
+            note(node, "this operator is not supported");
+            return;
+        }
 
         bool is_ready = true;
         for (const auto& [name, attribute] : node.attributes)

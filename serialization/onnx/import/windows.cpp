@@ -211,7 +211,7 @@ std::vector<Stretch> stretches_of(const Call& call) {
     for (size_t axis = 0; axis < 4; ++axis) {
         const auto input = static_cast<double>(x.extent(axis));
         const double output = has_sizes ? numbers[axis] : std::floor(input * numbers[axis]);
-        if (!(output >= 1 && output <= max_elements) || (axis < 2 && output != input))
+        if (std::isnan(output) || output < 1 || output > max_elements || (axis < 2 && output != input))
             fail("is supported only along the height and width, to sizes from 1 up");
         call.constants.charge(static_cast<Index>(input + output), 64);  // For the layer's tables.
         axes.push_back({x.extent(axis), static_cast<Index>(output),
