@@ -14,7 +14,7 @@ from torch import Tensor
 
 from protocol import RESIDENT_BATCHES, Case, Prepared, serve
 from torch_generation import decoder
-from torch_model import Model
+from torch_model import Model, fastest_update
 
 Step = Callable[[], object]
 
@@ -40,8 +40,11 @@ def training_step(model: Model, case: Case) -> tuple[Step, int]:
     target = model.random_target(samples).to(case.device)
     order = torch.randperm(samples, device=case.device).view(RESIDENT_BATCHES, case.batch_size)
     position = torch.zeros(1, dtype=torch.long, device=case.device)  # On the device, so that a graph can advance it.
-    counts_steps = case.description()["training"]["optimizer"]["type"] != "sgd"
-    optimizer = model.optimizer(fused=True, **({"capturable": "graph" in case.mode} if counts_steps else {}))
+    rule = case.description()["training"]["optimizer"]["type"]
+    options = {fastest_update(rule, case.device): True}
+    if rule not in ("sgd", "adagrad"):
+        options["capturable"] = "graph" in case.mode
+    optimizer = model.optimizer(**options)
     device, half = case.device, case.precision == "bf16"
 
     def next_batch() -> tuple[Tensor, Tensor]:

@@ -53,6 +53,12 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "rmsprop": torch.optim.RMSprop,
 }
 
+
+def fastest_update(rule: str, device: str) -> str:
+    """The option of an optimizer that makes it fastest: PyTorch has fused kernels for only some of the rules."""
+    return "fused" if rule in ("sgd", "adam", "adamw") or (rule, device) == ("adagrad", "cpu") else "foreach"
+
+
 # Each takes the output, the target and the loss's own keys.
 LOSSES: dict[str, Function] = {
     "cross_entropy": lambda y, target, class_weights=None, ignore_padding=False, **keys: F.cross_entropy(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torch_model import LOSSES, OPTIMIZERS, Spec, build_any_layer, keep, to_torch
+from torch_model import LOSSES, OPTIMIZERS, Spec, build_any_layer, fastest_update, keep, to_torch
 
 Operation = Callable[[], object]
 Cases = Iterator[tuple[str, Callable[[], Operation]]]  # Each name, and what sets the case up.
@@ -84,11 +84,10 @@ class Peer(NamedTuple):
         return lambda: torch.autograd.grad(LOSSES[kind](y, target), y)
 
     def update(self, kind: str, side: int) -> Operation:
-        """Weights are fp32 in any precision. PyTorch has fused kernels for some of the rules."""
+        """Weights are fp32 in any precision."""
         weights = torch.rand(side, side, device=self.device, requires_grad=True)
         weights.grad = torch.rand_like(weights)
-        is_fused = kind in ("sgd", "adam", "adamw") or (kind, self.device) == ("adagrad", "cpu")
-        optimizer = OPTIMIZERS[kind]([weights], **{"fused" if is_fused else "foreach": True})
+        optimizer = OPTIMIZERS[kind]([weights], **{fastest_update(kind, self.device): True})
         step: Operation = optimizer.step
         return step
 
