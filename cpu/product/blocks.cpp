@@ -62,7 +62,13 @@ private:
         if (has_long_strides_) return even_piece(words, product_.rows <= few ? 16 : 128, line_words);
         const Index width = std::min<Index>(128, round_up(product_.columns, panel_width()));
         const bool takes_all = !product_.a.transposed && words <= 2048 && words * width <= budget;
-        return takes_all ? words : even_piece(words, words_in(512, format_), line_words);
+        if (takes_all) return words;
+
+        // A transposed A is packed again for each block of columns, so blocks are better wide than deep.
+        const Index deepest = words_in(512, format_);
+        const Index at_full_width = budget / round_up(product_.columns, panel_width()) / line_words * line_words;
+        const Index preferred = at_full_width >= 160 ? at_full_width : 256;
+        return even_piece(words, product_.a.transposed ? std::min(preferred, deepest) : deepest, line_words);
     }
 
     void choose_sizes() {
@@ -74,7 +80,7 @@ private:
         depth_ = std::min(product_.depth, block_words * (format_ == Format::Bf16 ? 2 : 1));
 
         const Index panel = panel_width();
-        const Index widest = std::min<Index>(1024, budget / block_words / panel * panel);
+        const Index widest = std::min<Index>(2048, budget / block_words / panel * panel);
         width_ = even_piece(product_.columns, widest, panel);
         const Index rows_in_memory = buffer_words / width_ / chunk_rows * chunk_rows;
         band_rows_ = sink_ && !is_one_pass() ? even_piece(product_.rows, rows_in_memory, chunk_rows) : product_.rows;
@@ -100,7 +106,7 @@ private:
             point_at_a(tiles, row, k, depth);
             tiles.c = sink_ ? memory_.c.data() + (is_one_pass() ? 0 : (row - band) * columns)
                             : product_.c + row * product_.c_stride + column;
-            tiles.prefetched = packed_next(row, tiles.rows, k, depth);
+            tiles.prefetched = needed_next(row, tiles.rows, k, depth);
             run_chunk(tiles, row + tiles.rows < end ? product_.a.from(row + tiles.rows, k) : MatrixView{}, depth);
             if (sink_ && k + depth == product_.depth) sink_->take({tiles.c, columns, row, column, tiles.rows, columns});
         }
@@ -124,17 +130,25 @@ private:
         }
     }
 
-    /// Of an operand that comes from memory in whole rows, what a chunk should fetch for the packing that follows it.
-    [[nodiscard]] std::span<const Word> packed_next(Index row, Index rows, Index k, Index depth) const {
+    /// Of an operand that comes from memory in whole rows, what a chunk should fetch for those after it.
+    [[nodiscard]] std::span<const Word> needed_next(Index row, Index rows, Index k, Index depth) const {
         const auto part = [](MatrixView matrix, Index lines, Index first, Index end) -> std::span<const Word> {
             if (lines * matrix.stride < 4 * buffer_words || first >= lines) return {};
             return {matrix.data + first * matrix.stride, matrix.data + std::min(end, lines - 1) * matrix.stride};
         };
         if (packs_a_ && !product_.a.transposed && depth == product_.a.stride)
             return part(product_.a, product_.rows, row + rows, row + 2 * rows);
-        if (packs_b_ && !product_.b.transposed && width_ == product_.b.stride && band_rows_ == product_.rows)
-            return part(product_.b, product_.depth, k + depth + depth * row / product_.rows,
+
+        const auto share_of_next_block = [&](MatrixView matrix) {
+            return part(matrix, product_.depth, k + depth + depth * row / product_.rows,
                         k + depth + depth * (row + rows) / product_.rows);
+        };
+        if (band_rows_ < product_.rows) return {};
+        if (product_.a.transposed && product_.rows == product_.a.stride && width_ == product_.columns &&
+            product_.rows > 2 * width_)
+            return share_of_next_block(product_.a);
+        if (!product_.packed_b.data && !product_.b.transposed && width_ == product_.b.stride)
+            return share_of_next_block(product_.b);
         return {};
     }
 

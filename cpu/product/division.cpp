@@ -23,7 +23,8 @@ Index cut(Index count, Index unit, Index pieces, Index piece) {
     return std::min(count, divide_up(count, unit) * piece / pieces * unit);
 }
 
-Index row_unit(const Product& product) { return product.a.transposed ? 16 : 1; }
+/// Where that costs no balance, parts start on cache lines whatever the width.
+Index row_unit(const Product& product) { return product.a.transposed || product.rows >= 2048 ? 16 : 1; }
 constexpr Index depth_unit = 32;
 
 }  // namespace
