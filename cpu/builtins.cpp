@@ -1,4 +1,5 @@
 #include <lamina/cpu/builtins.h>
+#include <lamina/cpu/convolution/kernels.h>
 #include <lamina/cpu/product/kernel.h>
 #include <lamina/cpu/product/matmul_kernel.h>
 #include <lamina/cpu/sequence/kernels.h>
@@ -6,11 +7,13 @@
 namespace lamina::cpu {
 
 void register_kernels() {
-    register_product();
-    register_matmul();
     register_attention();
+    register_convolution();
     register_cross_entropy();
     register_layer_norm();
+    register_matmul();
+    register_max_pool();
+    register_product();
     register_recurrence();
 }
 

@@ -33,8 +33,7 @@ TEST_CASE("A step allocates nothing", "[device]") {
     Graph graph;
     const auto image = graph.input("image", {8, 8, 4});
     auto x = graph.add(Add{.activation = "relu"}, {graph.add(BatchNorm{}), image});
-    // oneDNN allocates a few small lists of its own in each call, so on the CPU its layers are left out.
-    if (device() == Device::Cuda) x = graph.add(Conv2d{.filters = 8, .kernel = 3, .padding = 1});
+    x = graph.add(Conv2d{.filters = 8, .kernel = 3, .padding = 1});
     graph.add(Concat{}, {graph.add(Pool2d{}, x), graph.add(Pool2d{.method = PoolMethod::Average}, x)});
     graph.add(Dropout{});
     graph.add(GlobalPool{});
@@ -65,7 +64,8 @@ TEST_CASE("A step allocates nothing", "[device]") {
 
 TEST_CASE("After reserve, no prediction allocates, whatever its batch size", "[device]") {
     const Network network({6, 6, 4},
-                          {BatchNorm{.activation = "tanh"}, Pool2d{}, Flatten{}, Dense{.units = 40}, Dense{.units = 4}},
+                          {Conv2d{.filters = 8, .kernel = 3}, BatchNorm{.activation = "tanh"}, Pool2d{}, Flatten{},
+                           Dense{.units = 40}, Dense{.units = 4}},
                           execution());
     const Tensor x = Tensor::random({70, 6, 6, 4}, 1);
     std::vector<float> y(280);
