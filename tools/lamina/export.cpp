@@ -15,7 +15,7 @@ void run(const ExportCommand& command) {
     check_writable(command.out);
 
     ModelArguments on_host = command.model;
-    on_host.execution.device = Device::Cpu;
+    on_host.execution = {.device = Device::Cpu};
     const std::vector<std::string> ports =
         export_onnx(command.out, open_trained_model(on_host),
                     {.takes_bytes = command.takes_bytes, .channels_first = command.channels_first});

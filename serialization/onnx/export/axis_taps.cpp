@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 Index most_taps(const AxisTaps& taps) {
@@ -82,4 +82,4 @@ GraphBuilder::Attributes window_attributes(const std::vector<WindowAxis>& axes) 
         {"kernel_shape", each(axes, &WindowAxis::size)}, {"strides", each(axes, &WindowAxis::stride)}, {"pads", pads}};
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -3,7 +3,7 @@
 #include <lamina/operators/window/window_map.h>
 #include <lamina/serialization/onnx/export/builder.h>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 
 /// A linear map along one axis that ONNX has no operator for: the inputs that each output adds up.
 struct AxisTap {
@@ -27,4 +27,4 @@ GraphBuilder::Attributes window_attributes(const std::vector<WindowAxis>& axes);
 /// One size of each axis.
 Integers each(const std::vector<WindowAxis>& axes, int WindowAxis::* size);
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

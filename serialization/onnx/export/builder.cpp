@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 Shape with_rank(Shape shape, size_t rank) {
@@ -155,4 +155,4 @@ Graph GraphBuilder::finish() && {
     return std::move(graph_);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

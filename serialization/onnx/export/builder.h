@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 
 /// The axes of a sample, in the order in which a tensor of the graph has them after the batch.
 using AxisOrder = std::vector<size_t>;
@@ -92,4 +92,4 @@ private:
 /// A view of memory that outlives the graph.
 inline Tensor borrowed(const TensorView& view) { return {view, nullptr}; }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

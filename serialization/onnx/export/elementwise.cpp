@@ -7,7 +7,7 @@
 #include <lamina/operators/elementwise/zeros_op.h>
 #include <lamina/serialization/onnx/export/exporters.h>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 Exported export_activation(const ActivationOp& op, const Site& site) {
@@ -69,4 +69,4 @@ void add_elementwise_exporters(Exporters& exporters) {
     exporters.add<ZerosOp>(export_zeros);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -2,7 +2,7 @@
 #include <lamina/framework/operator/pointwise_operator.h>
 #include <lamina/serialization/onnx/export/exporters.h>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 
 std::pair<GraphBuilder::Inputs, AxisOrder> Site::in_one_order(size_t rank) const {
     // What comes from a convolution mostly goes on to another.
@@ -31,4 +31,4 @@ Results Exporters::write(const Operator& op, const Site& site) const {
     fail("its operator '{}' has no counterpart", op.type());
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

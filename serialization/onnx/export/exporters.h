@@ -11,7 +11,7 @@ namespace lamina {
 class PointwiseOperator;
 }
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 
 /// Where an operator goes, and what it reads there.
 struct Site {
@@ -57,4 +57,4 @@ void add_sequence_exporters(Exporters& exporters);
 /// A node for each operation in its value.
 Exported export_formula(const PointwiseOperator& op, const Site& site);
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -2,14 +2,8 @@
 #include <lamina/framework/operator/pointwise_operator.h>
 #include <lamina/serialization/onnx/export/exporters.h>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
-
-/// Those that are one node.
-const std::map<Operation, const char*> node_types{
-    {Operation::Add, "Add"},    {Operation::Subtract, "Sub"}, {Operation::Multiply, "Mul"}, {Operation::Divide, "Div"},
-    {Operation::Negate, "Neg"}, {Operation::Abs, "Abs"},      {Operation::Sqrt, "Sqrt"},    {Operation::Exp, "Exp"},
-    {Operation::Log, "Log"},    {Operation::Tanh, "Tanh"},    {Operation::Erf, "Erf"}};
 
 class FormulaWriter {
 public:
@@ -23,6 +17,7 @@ public:
         const std::vector<TensorView> stand_ins(inputs_.size() + op_.output_specs().size(),
                                                 {.shape = op_.input_shape().batched(1)});
         std::vector<TensorRef> tensors;
+        tensors.reserve(stand_ins.size());
         for (const TensorView& stand_in : stand_ins) tensors.push_back(&stand_in);
         for (size_t i = 0; i < inputs_.size(); ++i) elements_[tensors[i]] = inputs_[i];
         const Operands x = op_.operands(std::span(tensors).first(inputs_.size()),
@@ -41,6 +36,11 @@ private:
     }
 
     std::string node_for(const Symbol::Term& term) {
+        static const std::map<Operation, const char*> node_types{
+            {Operation::Add, "Add"},    {Operation::Subtract, "Sub"}, {Operation::Multiply, "Mul"},
+            {Operation::Divide, "Div"}, {Operation::Negate, "Neg"},   {Operation::Abs, "Abs"},
+            {Operation::Sqrt, "Sqrt"},  {Operation::Exp, "Exp"},      {Operation::Log, "Log"},
+            {Operation::Tanh, "Tanh"},  {Operation::Erf, "Erf"}};
         GraphBuilder::Inputs x;
         for (const Symbol& operand : term.operands) x.push_back(name_of(operand));
         if (node_types.contains(term.operation)) return graph_.add(node_types.at(term.operation), x);
@@ -97,4 +97,4 @@ private:
 
 Exported export_formula(const PointwiseOperator& op, const Site& site) { return FormulaWriter(op, site).write(); }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -4,7 +4,7 @@
 #include <lamina/serialization/onnx/export/axis_taps.h>
 #include <lamina/serialization/onnx/export/exporters.h>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 GraphBuilder::Inputs operands(const Site& site, const std::string& x, const std::string& weight) {
@@ -68,4 +68,4 @@ void add_linear_exporters(Exporters& exporters) {
     exporters.add<TransposedConvolutionOp>(export_convolution);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -14,7 +14,7 @@
 
 #include <algorithm>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 /// The first with Gelu.
@@ -190,21 +190,19 @@ private:
     bool keeps_batch_ = true;
 };
 
-constexpr Execution on_host{.device = Device::Cpu};
-
 }  // namespace
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting
 
 namespace lamina {
 
 std::vector<std::string> export_onnx(const Path& path, const Model& model, const OnnxOptions& options) {
     if (model.network.execution().device == Device::Cpu)
-        return onnx::NetworkWriter(model, model.network, options).write(path);
-    return onnx::NetworkWriter(model, model.network.to(onnx::on_host), options).write(path);
+        return onnx::exporting::NetworkWriter(model, model.network, options).write(path);
+    return onnx::exporting::NetworkWriter(model, model.network.to({.device = Device::Cpu}), options).write(path);
 }
 
 std::vector<std::string> export_onnx(const Path& path, const Network& network, const OnnxOptions& options) {
-    return export_onnx(path, Model{network.to(onnx::on_host)}, options);
+    return export_onnx(path, Model{network.to({.device = Device::Cpu})}, options);
 }
 
 }  // namespace lamina

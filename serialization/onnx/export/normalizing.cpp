@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 GraphBuilder::Attributes epsilon_of(const auto& op) { return {{"epsilon", static_cast<float>(op.epsilon())}}; }
@@ -82,4 +82,4 @@ void add_normalizing_exporters(Exporters& exporters) {
     exporters.add<BoundingOp>(export_bounding);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

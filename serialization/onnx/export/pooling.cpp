@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 Exported pooled_input(const PoolOp& op, const Site& site) {
@@ -125,4 +125,4 @@ void add_pooling_exporters(Exporters& exporters) {
     exporters.add<UnpoolOp>(export_unpool);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

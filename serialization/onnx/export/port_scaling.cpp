@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 /// A description that is given a state dict says in its "data" block how those weights saw pictures.
@@ -23,7 +23,7 @@ std::optional<Preprocessing> preprocessing_of(const Model& model) {
 PortScaling take_picture_scaling(PictureTransform& transform, double& byte_scale, Index channels) {
     transform.check(channels);
     PortScaling scaling{.factor = {}, .offset = {}, .meaning = "pixels from 0 to 255"};
-    for (size_t channel = 0; channel < static_cast<size_t>(channels); ++channel) {
+    for (Index channel = 0; channel < channels; ++channel) {
         const double deviation = transform.deviation.of_channel(channel);
         scaling.factor.push_back(byte_scale / deviation);
         scaling.offset.push_back(-transform.mean.of_channel(channel) / deviation);
@@ -32,6 +32,12 @@ PortScaling take_picture_scaling(PictureTransform& transform, double& byte_scale
     transform.deviation = 1;
     byte_scale = 1;
     return scaling;
+}
+
+PortScaling take_byte_scale(double& byte_scale, bool takes_bytes) {
+    if (byte_scale == 1) return {};
+    if (takes_bytes) return {.factor = std::exchange(byte_scale, 1), .meaning = "bytes, unscaled"};
+    return {.meaning = fmt::format("floats as they stand, or bytes divided by {:g}", 1 / byte_scale)};
 }
 
 PortScaling take_column_scaling(std::vector<TableEncoding::Input>& columns) {
@@ -104,15 +110,10 @@ PartedPreprocessing::PartedPreprocessing(const Model& model, const OnnxOptions& 
             outputs[output - names.begin()] = take_target_scaling(*rest->table, head);
         }
     } else {
-        for (size_t input = 0; input < inputs.size(); ++input) {
-            double& byte_scale = rest->inputs.at(input).byte_scale;
-            if (model.network.integers(input) || byte_scale == 1) continue;
-            if (options.takes_bytes)
-                inputs[input] = {.factor = std::exchange(byte_scale, 1), .meaning = "bytes, unscaled"};
-            else
-                inputs[input].meaning = fmt::format("floats as they stand, or bytes divided by {:g}", 1 / byte_scale);
-        }
+        for (size_t input = 0; input < inputs.size(); ++input)
+            if (!model.network.integers(input))
+                inputs[input] = take_byte_scale(rest->inputs.at(input).byte_scale, options.takes_bytes);
     }
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -4,7 +4,7 @@
 #include <lamina/serialization/onnx/export.h>
 #include <lamina/serialization/onnx/export/builder.h>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 
 /// What the graph does to one input or output: (x - origin) * factor + offset. Each list repeats to fill a sample.
 struct PortScaling {
@@ -27,4 +27,4 @@ struct PartedPreprocessing {
     std::optional<Preprocessing> rest;
 };
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 Exported export_reshape(const ReshapeOp& op, const Site& site) {
@@ -85,10 +85,9 @@ Exported export_resize(const ResizeOp& op, const Site& site) {
     if (!interpolates && !repeats) return mapped(graph, op.map(), site.input());
 
     const bool aligns_corners = (rows.interpolates ? rows : columns).origin == 0;
-    GraphBuilder::Attributes attributes{{"mode", interpolates ? "linear" : "nearest"}};
-    if (!interpolates) attributes["nearest_mode"] = "floor";
-    attributes["coordinate_transformation_mode"] =
-        interpolates ? (aligns_corners ? "align_corners" : "half_pixel") : "asymmetric";
+    constexpr const char* placing = "coordinate_transformation_mode";
+    GraphBuilder::Attributes attributes{{"mode", "nearest"}, {"nearest_mode", "floor"}, {placing, "asymmetric"}};
+    if (interpolates) attributes = {{"mode", "linear"}, {placing, aligns_corners ? "align_corners" : "half_pixel"}};
 
     const Exported x = graph.with_channels_first(site.input());
     GraphBuilder::Inputs inputs{x.name, ""};
@@ -101,7 +100,9 @@ Exported export_resize(const ResizeOp& op, const Site& site) {
     return {graph.add("Resize", inputs, attributes), op.output_shape(), x.order};
 }
 
-const GraphBuilder::Attributes swapping_middle_axes{{"perm", Integers{0, 1, 3, 2, 4}}};
+std::string swap_middle_axes(GraphBuilder& graph, const std::string& x) {
+    return graph.add("Transpose", {x}, {{"perm", Integers{0, 1, 3, 2, 4}}});
+}
 
 Exported export_shape_to_batch(const ShapeToBatchOp& op, const Site& site) {
     GraphBuilder& graph = site.graph;
@@ -110,7 +111,7 @@ Exported export_shape_to_batch(const ShapeToBatchOp& op, const Site& site) {
     const std::string pixels = graph.reshape(graph.with_channels_last(site.input()).name, image);
     const std::string grid = graph.reshape(mapped(graph, op.map(), {pixels, image}).name,
                                            {rows.tiles, rows.size, columns.tiles, Index{columns.size} * channels});
-    return {graph.reshape(graph.add("Transpose", {grid}, swapping_middle_axes), op.output_shape()), op.output_shape()};
+    return {graph.reshape(swap_middle_axes(graph, grid), op.output_shape()), op.output_shape()};
 }
 
 Exported export_batch_to_shape(const BatchToShapeOp& op, const Site& site) {
@@ -119,7 +120,7 @@ Exported export_batch_to_shape(const BatchToShapeOp& op, const Site& site) {
     const std::string tiles = graph.reshape(graph.with_channels_last(site.input()).name,
                                             {rows.tiles, columns.tiles, rows.size, Index{columns.size} * channels});
     const Shape grid{Index{rows.tiles} * rows.size, Index{columns.tiles} * columns.size, channels};
-    const std::string laid = graph.reshape(graph.add("Transpose", {tiles}, swapping_middle_axes), grid);
+    const std::string laid = graph.reshape(swap_middle_axes(graph, tiles), grid);
     return {graph.reshape(mapped(graph, op.map(), {laid, grid}).name, op.output_shape()), op.output_shape()};
 }
 
@@ -136,4 +137,4 @@ void add_rearranging_exporters(Exporters& exporters) {
     exporters.add<BatchToShapeOp>(export_batch_to_shape);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting

@@ -11,7 +11,7 @@
 #include <cmath>
 #include <limits>
 
-namespace lamina::onnx {
+namespace lamina::onnx::exporting {
 namespace {
 
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
@@ -190,4 +190,4 @@ void add_sequence_exporters(Exporters& exporters) {
     exporters.add<SequencePoolOp>(export_sequence_pool);
 }
 
-}  // namespace lamina::onnx
+}  // namespace lamina::onnx::exporting
