@@ -5,6 +5,7 @@
 #include <lamina/serialization/onnx/file.h>
 
 #include "support/catch.h"
+#include "support/compare.h"
 #include "support/device.h"
 #include "support/temporary_folder.h"
 
@@ -79,6 +80,20 @@ TEST_CASE("An exported network is transposed once on its way to its convolutions
     CHECK(file.outputs.at(0).name == "maps");
     CHECK(file.initializers.at("conv2d_0.weight").values.to_vector<float>() ==
           network.get_weights().front().tensor.to_vector<float>());
+}
+
+TEST_CASE("Trained models come back from ONNX and read their data as before", "[device]") {
+    const Path kept = "tests/reference/format-1";
+    const TemporaryFolder folder;
+    for (const auto& [name, data] : {std::pair{"table", "plants.csv"}, {"pictures", "pictures"}}) {
+        INFO(name);
+        const Model trained = load_model((kept / name).concat(".safetensors"));
+        export_onnx(folder / "net.onnx", trained);
+        const Model model = load_model(folder / "net.onnx", {.device = device(), .precision = Precision::Fp32});
+        CHECK(model.classes == trained.classes);
+        const Tensor scores = predict(model.network, load_dataset(kept / data, model, {.targets = Targets::Ignored}));
+        CHECK(relative_error(scores, read_npy((kept / name).concat(".npy"))) <= tolerance(Precision::Fp32));
+    }
 }
 
 TEST_CASE("Tied weights are exported once") {

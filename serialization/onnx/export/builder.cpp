@@ -67,9 +67,9 @@ std::string GraphBuilder::integers(const Integers& values) {
     return constant(Tensor::from({std::ssize(values)}, values));
 }
 
-std::string GraphBuilder::counting(const Shape& shape) {
+std::string GraphBuilder::counting(const Shape& shape, Index first) {
     Integers values(static_cast<size_t>(shape.size()));
-    std::iota(values.begin(), values.end(), 0);
+    std::iota(values.begin(), values.end(), first);
     return constant(Tensor::from(shape, values), "positions");
 }
 

@@ -50,8 +50,8 @@ public:
     std::string integer(Index value);
     std::string integers(const Integers& values);
 
-    /// 0, 1, 2 and so on, in that shape.
-    std::string counting(const Shape& shape);
+    /// Whole numbers from `first` on, in that shape.
+    std::string counting(const Shape& shape, Index first = 0);
 
     /// A constant whose shape broadcasts to a sample of `like`, arranged to meet that tensor.
     std::string beside(const Exported& like, const Tensor& values, const std::string& name = "constant");

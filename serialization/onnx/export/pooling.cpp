@@ -44,8 +44,10 @@ Exported pool_by_taps(GraphBuilder& graph, const PoolOp& op, Exported x) {
 
 Results export_pool(const PoolOp& op, const Site& site) {
     GraphBuilder& graph = site.graph;
-    const std::vector<WindowAxis> axes = axes_of(op.geometry());
+    std::vector<WindowAxis> axes = axes_of(op.geometry());
     const bool overhangs = std::ranges::any_of(axes, reaches_past_padding);
+    for (WindowAxis& axis : axes)
+        if (overhangs && !rounds_up(axis)) axis.after = std::min(axis.after, axis.overhang());
     const bool uses_ceil_mode = overhangs && std::ranges::all_of(axes, rounds_up);
     const bool counts_padding =
         !op.rule().is_max() && op.rule().count_padding &&

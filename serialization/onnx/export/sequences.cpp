@@ -39,9 +39,8 @@ Results export_embedding(const EmbeddingOp& op, const Site& site) {
 
     const Shape flat{ids.shape.size()};
     const std::string is_token = graph.add("GreaterOrEqual", {graph.reshape(ids.name, flat), graph.integer(0)});
-    const std::string places = graph.add("Where", {is_token, graph.counting(flat), graph.integer(-1)});
-    const std::string last = graph.add("ReduceMax", {places, graph.integers({1})});
-    return {{rows, op.output_shape()}, {graph.add("Add", {last, graph.integer(1)}), {1}}};
+    const std::string places = graph.add("Where", {is_token, graph.counting(flat, 1), graph.integer(0)});
+    return {{rows, op.output_shape()}, {graph.add("ReduceMax", {places, graph.integers({1})}), {1}}};
 }
 
 Exported export_positions(const AddPositionsOp& op, const Site& site) {

@@ -100,6 +100,15 @@ private:
         Names from;
         for (const Reading& input : layer.inputs) from.push_back(name_of(input));
         std::string& name = names_[position];
+        if (layer.type == "lengths") {
+            if (!name.empty()) fail("the output {:?} counts tokens, which is not supported", name);
+            name = from.front() + ":lengths";
+            return;
+        }
+        const auto is_lengths = [&](const Reading& input) { return draft_.layers[input.layer].type == "lengths"; };
+        if (std::ranges::any_of(layer.inputs, is_lengths) &&
+            !std::set<std::string_view>{"rnn", "lstm", "gru", "global_pool"}.contains(layer.type))
+            fail("lengths that are counted from token ids are supported only for recurrent layers and pooling");
         if (name.empty()) name = new_name(module_of(layer), layer.type);
 
         Json settings = *layer.settings;

@@ -58,8 +58,8 @@ private:
         const Value& lengths = call_.input(4);
         const auto is_whole = [&](double length) { return length == static_cast<double>(x.shape[0]); };
         if (lengths.is_constant() && call_.constants.all_of(lengths, is_whole)) return {x};
-        if (lengths.is_constant() || builder_.source_of(lengths).type != "input")
-            fail("lengths are supported only as an input of the model");
+        const std::string source = lengths.is_constant() ? "" : builder_.source_of(lengths).type;
+        if (source != "input" && source != "lengths") fail("lengths are supported only as an input of the model");
         return {x, builder_.read(lengths)};
     }
 

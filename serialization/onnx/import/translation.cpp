@@ -1,3 +1,4 @@
+#include <lamina/serialization/onnx/import/lengths.h>
 #include <lamina/serialization/onnx/import/patterns.h>
 #include <lamina/serialization/onnx/import/translation.h>
 
@@ -136,7 +137,8 @@ private:
     void translate_node(const Node& node, const Translator& translator) {
         builder_.scope = module_path(node);
         Call call{node, scope_, builder_};
-        Values outputs = translator.translate(call);
+        const std::optional<Value> of_lengths = recognise_lengths(call);
+        Values outputs = of_lengths ? Values{*of_lengths} : translator.translate(call);
         if (const std::optional<Value> whole = recognise_formula(call))
             outputs.front() = builder_.reshape(*whole, outputs.front().extents());
 

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace lamina::test {
@@ -49,6 +50,13 @@ std::vector<Case> onnx_cases() {
     };
     for (const LayerDefinition& layer : after_convolutions)
         cases.push_back({layer.settings.type() + " after a convolution", {{5, 6, 2}, {convolution, layer}}});
+    for (const PoolMethod method : {PoolMethod::Max, PoolMethod::Average}) {
+        Graph graph({2}, {Embedding{.vocabulary = 1, .features = 4}});
+        const std::string states = graph.add(Gru{.units = 3, .bidirectional = true, .return_sequences = true},
+                                             {"embedding_0", "embedding_0:lengths"});
+        graph.add(GlobalPool{.method = method}, {states, "embedding_0:lengths"});
+        cases.push_back({"a classifier of texts that may be empty", graph, 30});
+    }
     return cases;
 }
 
@@ -62,6 +70,16 @@ NamedTensors outputs_of(const Network& network, const Dataset& data) {
     for (const std::string& name : network.graph().outputs())
         outputs.push_back({name, Tensor::copy_of(forward.output(outputs.size()), DataType::F32)});
     return outputs;
+}
+
+/// Whether the case has one of the layers that the import refuses, as docs/interchange.md lists them.
+bool goes_one_way(const Case& test) {
+    return std::ranges::any_of(test.graph.layers(), [](const LayerDefinition& layer) {
+        const std::string& type = layer.settings.type();
+        const std::string& last = layer.from.back();
+        return type == ShapeToBatch::type || type == BatchToShape::type || last.ends_with(":winners") ||
+               (type == Attention::type && last.ends_with(":lengths"));
+    });
 }
 
 /// Where tests/interchange has asked for the files, to give them to ONNX's checker and to ONNX Runtime.
@@ -84,6 +102,24 @@ TEST_CASE("Every layer is exported to ONNX", "[onnx]") {
         for (size_t input = 0; input < trial.data.inputs.size(); ++input)
             values.push_back({test.graph.inputs()[input].name, trial.data.inputs[input].values});
         write_safetensors(Path(file).replace_extension(".safetensors"), {values, {{"name", test.name}}});
+    }
+}
+
+TEST_CASE("Layers come back from ONNX with the same predictions", "[onnx]") {
+    const TemporaryFolder folder;
+    for (const Case& test : onnx_cases()) {
+        INFO(test.name);
+        if (goes_one_way(test)) continue;
+        const Trial trial(test);
+        export_onnx(folder / "net.onnx", trial.network);
+        NamedTensors results;
+        CHECK_NOTHROW(results =
+                          outputs_of(load_model(folder / "net.onnx", trial.network.execution()).network, trial.data));
+        const NamedTensors expected = outputs_of(trial.network, trial.data);
+        for (const auto& [name, actual] : results) {
+            CHECK(actual.shape == named(expected, name).shape);
+            CHECK(relative_error(actual, named(expected, name)) <= tolerance(Precision::Fp32));
+        }
     }
 }
 
