@@ -22,7 +22,7 @@ struct DraftLayer {
         Index count;
     };
 
-    std::string type;                  ///< Also "input", and "alias" for one that merely stands for its input.
+    std::string type;                  ///< Also "input", an embedding's "lengths", and "alias" for its input itself.
     std::shared_ptr<Json> settings{};  ///< As in a description.
     std::vector<Reading> inputs{};
     Shape shape{};
