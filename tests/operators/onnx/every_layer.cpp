@@ -21,7 +21,7 @@ struct Curve {
         const auto value = [](const Symbol& x) {
             return where(x <= 0.5, x * tanh(log1p(exp(x))) - expm1(-abs(x)), where(x < 1, erf(x), log(x) / sqrt(x)));
         };
-        layer.host<ActivationOp>(type, ActivationFormula{value, [](auto, auto, auto delta) { return delta; }});
+        layer.host<ActivationOp>(type, ActivationFormula{value, [](auto&, auto&, auto& delta) { return delta; }});
     }
 };
 
@@ -63,6 +63,7 @@ std::vector<Case> onnx_cases() {
 /// Unlike `predict_all`, also of a network that changes the number of samples.
 NamedTensors outputs_of(const Network& network, const Dataset& data) {
     std::vector<TensorView> inputs;
+    inputs.reserve(data.inputs.size());
     for (const Dataset::Input& input : data.inputs) inputs.push_back(input.values);
     ForwardPropagation forward(network);
     forward.propagate(inputs);
