@@ -4,8 +4,7 @@
 #include <lamina/cpu/sequence/vectors.h>
 #include <lamina/operators/recurrent/cell_map.h>
 
-namespace lamina::cpu {
-inline namespace LAMINA_VECTORS {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): a template argument would lose the vector's attribute.
 template <class Cell, bool rounds>
@@ -114,5 +113,4 @@ inline void retreat_cells(const CellTurn& turn) {
     with_cell_loops(turn, [&](auto loops) { loops.retreat(turn); });
 }
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

@@ -5,13 +5,11 @@
 #include <lamina/cpu/sequence/norm_loops.h>
 #include <lamina/cpu/sequence/score_loops.h>
 
-namespace lamina::cpu {
-inline namespace LAMINA_VECTORS {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 /// For the instructions that the including source is compiled for.
 inline constexpr SequenceLoops compiled_loops{Simd::lanes,    advance_cells,        retreat_cells,
                                               weigh_scores,   differentiate_scores, cross_entropy_of,
                                               normalize_rows, normalize_row_deltas};
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

@@ -16,9 +16,6 @@ constexpr Index line = cache_line / sizeof(float);
 /// For `parallel_for`, where the work is known to be worth sharing.
 constexpr Index ample = Index{1} << 20;
 
-float* floats_of(TensorRef tensor) { return static_cast<float*>(tensor->data); }
-MatrixView matrix_of(Rows rows, bool transposed = false) { return {rows.data, rows.stride, transposed}; }
-
 /// The samples that go through the steps together. They stop where the longest of them ends.
 class Group {
 public:
@@ -236,7 +233,7 @@ private:
     }
 
     /// Those of the stretch that starts with that turn. Gives the number of rows.
-    Index gather_inputs(int turn) const {
+    [[nodiscard]] Index gather_inputs(int turn) const {
         const Rows input{floats_of(course_.node.input()), layout_.features};
         for (Index sample = 0; sample < count_; ++sample)
             for (int i = 0; i < turns_from(turn); ++i)

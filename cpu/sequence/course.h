@@ -34,7 +34,7 @@ struct Course {
     TensorRef slopes = nullptr;
     TensorRef states = nullptr;
 
-    /// Where the buffers lie in each part's memory, in floats. The last three are for the backward pass.
+    /// Where the buffers lie in each part's memory, in floats. The sums are for the backward pass.
     struct Places {
         Index inputs, gates, of_state, carried, state, rounded, input_sums, state_sums, bias_sums, size;
     };

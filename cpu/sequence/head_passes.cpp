@@ -16,8 +16,6 @@ constexpr Index score_size = block_queries * score_stride;
 
 Index packed_size(const AttentionMap& map) { return block_keys * round_up(map.head_size, 16); }
 
-MatrixView view_of(Rows rows, bool transposed = false) { return {rows.data, rows.stride, transposed}; }
-
 /// A block of keys or values as the right operand of a product.
 struct Operand {
     MatrixView view;
@@ -113,7 +111,7 @@ private:
     /// The block of operand 1 or 2 that starts at a key. It is packed into a slot, unless too few queries use it.
     [[nodiscard]] Operand operand(size_t which, int key_head, int key, bool transposed, Index slot) const {
         const Rows rows = key_rows(*batch_.operands[which], which == 1 ? map_.key : map_.value, key_head);
-        const MatrixView view = view_of(rows.from(key), transposed);
+        const MatrixView view = matrix_of(rows.from(key), transposed);
         if (map_.queries < 4) return {view};
         const int count = std::min(block_keys, seen_keys_ - key);
         return {view, pack(view, transposed ? map_.head_size : count, transposed ? count : map_.head_size, format_,
@@ -146,13 +144,13 @@ private:
 
     /// scores = rows · operand, with a row for each query.
     void score(const ScoreBlock& block, Rows rows, const Operand& operand, Rows scores) const {
-        multiply({format_, block.queries, block.keys, map_.head_size, view_of(rows.from(block.first_query)),
+        multiply({format_, block.queries, block.keys, map_.head_size, matrix_of(rows.from(block.first_query)),
                   operand.view, operand.packed, scores.data, scores.stride});
     }
 
     /// sums += weights · operand, starting with the first block of keys.
     void combine(const ScoreBlock& block, Rows weights, const Operand& operand, Rows sums) const {
-        multiply({format_, block.queries, map_.head_size, block.keys, view_of(weights), operand.view, operand.packed,
+        multiply({format_, block.queries, map_.head_size, block.keys, matrix_of(weights), operand.view, operand.packed,
                   sums.data, sums.stride, block.first_key > 0});
     }
 
@@ -162,8 +160,8 @@ private:
                   block.keys,
                   map_.head_size,
                   block.queries,
-                  view_of(weights, true),
-                  view_of(rows.from(block.first_query)),
+                  matrix_of(weights, true),
+                  matrix_of(rows.from(block.first_query)),
                   {},
                   sums[block.first_key],
                   sums.stride,

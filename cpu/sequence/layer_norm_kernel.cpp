@@ -9,8 +9,6 @@
 namespace lamina::cpu {
 namespace {
 
-float* floats_of(TensorRef tensor) { return static_cast<float*>(tensor->data); }
-
 class LayerNormKernel final : public Kernel {
 public:
     using Kernel::Kernel;

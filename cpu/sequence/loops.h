@@ -2,6 +2,7 @@
 
 // The loops between the products of sequence models. Each is compiled for both widths of vectors.
 
+#include <lamina/cpu/product/product.h>
 #include <lamina/operators/recurrent/recurrent_op.h>
 #include <lamina/operators/transformer/attention_map.h>
 
@@ -14,6 +15,10 @@ struct Rows {
     [[nodiscard]] float* operator[](Index row) const { return data + row * stride; }
     [[nodiscard]] Rows from(Index row, Index column = 0) const { return {(*this)[row] + column, stride}; }
 };
+
+inline MatrixView matrix_of(Rows rows, bool transposed = false) { return {rows.data, rows.stride, transposed}; }
+
+inline float* floats_of(TensorRef tensor) { return static_cast<float*>(tensor->data); }
 
 /// The cells of some units of some samples, in one step. Each vector of units has its gates' values side by side.
 struct CellTurn {

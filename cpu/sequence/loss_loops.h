@@ -7,12 +7,12 @@
 #include <array>
 #include <cmath>
 
-namespace lamina::cpu {
-inline namespace LAMINA_VECTORS {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 class LossLoops {
 public:
     static constexpr Index few_classes = 32;
+    static constexpr Index band = 64;
 
     explicit LossLoops(const LabelledRows& all) : all_(all) {}
 
@@ -24,7 +24,8 @@ public:
         const Index label = all_.labels[row];
         if (label == padding_id) {
             if (deltas) std::fill_n(deltas, classes, 0);
-            return score(row, 0, false);
+            score(row, 0, false);
+            return;
         }
 
         // The last vector ends with the row, and so overlaps the one before it.
@@ -54,39 +55,16 @@ public:
     void take_band(Index first, Index count) const {
         const Index classes = all_.classes;
         const float* const logits = all_.logits + first * classes;
-        std::array<Column, few_classes> columns;
+        Band own;
+        auto& [columns, maxima, winners, log_totals, gains] = own;
         for (Index k = 0; k < classes; ++k) {
             if (count < band) columns[k].fill(0);
             for (Index i = 0; i < count; ++i) columns[k][i] = logits[i * classes + k];
         }
 
-        Column maxima;
-        Column winners;
-        Column log_totals;
-        Column gains{};
+        gains.fill(0);
         for (Index i = 0; all_.deltas && i < count; ++i) gains[i] = term_delta(first + i);
-        for (Index i = 0; i < count; i += lanes) {
-            V largest = Simd::read(&columns[0][i]);
-            V winner{};
-            for (Index k = 1; k < classes; ++k) {
-                const V logit = Simd::read(&columns[k][i]);
-                winner = logit > largest ? Simd::all(static_cast<float>(k)) : winner;
-                largest = Simd::larger(largest, logit);
-            }
-            V total{};
-            for (Index k = 0; k < classes; ++k) {
-                const V power = Simd::exp(Simd::read(&columns[k][i]) - largest);
-                Simd::write(&columns[k][i], power);
-                total += power;
-            }
-            Simd::write(&maxima[i], largest);
-            Simd::write(&winners[i], winner);
-            Simd::write(&log_totals[i], Simd::log(total));
-            const V gain = Simd::read(&gains[i]) / total;
-            const V smoothed = Simd::read(&gains[i]) * on_each_;
-            for (Index k = 0; k < classes; ++k)
-                Simd::write(&columns[k][i], Simd::read(&columns[k][i]) * gain - smoothed);
-        }
+        for (Index i = 0; i < count; i += lanes) soften(own, i);
 
         for (Index i = 0; i < count; ++i) {
             const Index label = all_.labels[first + i];
@@ -103,12 +81,43 @@ public:
             for (Index i = 0; i < count; ++i) all_.deltas[(first + i) * classes + k] = columns[k][i];
     }
 
-    static constexpr Index band = 64;
-
 private:
     using V = Simd::Value;
     using Column = std::array<float, band>;
     static constexpr Index lanes = Simd::lanes;
+
+    /// Rows with their classes apart.
+    struct Band {
+        std::array<Column, few_classes> columns;
+        Column maxima;
+        Column winners;
+        Column log_totals;
+        Column gains;  ///< The terms' deltas.
+    };
+
+    /// Turns a vector of rows from logits into deltas, but for the label's part.
+    void soften(Band& own, Index i) const {
+        V largest = Simd::read(&own.columns[0][i]);
+        V winner{};
+        for (Index k = 1; k < all_.classes; ++k) {
+            const V logit = Simd::read(&own.columns[k][i]);
+            winner = logit > largest ? Simd::all(static_cast<float>(k)) : winner;
+            largest = Simd::larger(largest, logit);
+        }
+        V total{};
+        for (Index k = 0; k < all_.classes; ++k) {
+            const V power = Simd::exp(Simd::read(&own.columns[k][i]) - largest);
+            Simd::write(&own.columns[k][i], power);
+            total += power;
+        }
+        Simd::write(&own.maxima[i], largest);
+        Simd::write(&own.winners[i], winner);
+        Simd::write(&own.log_totals[i], Simd::log(total));
+        const V gain = Simd::read(&own.gains[i]) / total;
+        const V smoothed = Simd::read(&own.gains[i]) * on_each_;
+        for (Index k = 0; k < all_.classes; ++k)
+            Simd::write(&own.columns[k][i], Simd::read(&own.columns[k][i]) * gain - smoothed);
+    }
 
     [[nodiscard]] float term_delta(Index row) const {
         return all_.term_deltas ? all_.term_deltas[row] : all_.term_delta;
@@ -144,5 +153,4 @@ private:
             loops.take_band(row, std::min(LossLoops::band, all.rows - row));
 }
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

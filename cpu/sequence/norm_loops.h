@@ -9,8 +9,7 @@
 #include <array>
 #include <cmath>
 
-namespace lamina::cpu {
-inline namespace LAMINA_VECTORS {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 /// Calls `action(first column, fresh)` for each vector, where `fresh(value)` zeroes the lanes that have come before.
 template <class Action>
@@ -106,5 +105,4 @@ void in_stages(Index rows, const Stages&... stages) {
         });
 }
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

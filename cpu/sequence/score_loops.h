@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace lamina::cpu {
-inline namespace LAMINA_VECTORS {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 /// One query's part of a block.
 class ScoreRow {
@@ -87,5 +86,4 @@ private:
     }
 }
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

@@ -5,8 +5,7 @@
 #include <lamina/framework/core/host_vector.h>
 #include <lamina/framework/tensor/eigen.h>
 
-namespace lamina::cpu {
-inline namespace LAMINA_VECTORS {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 struct Simd {
     using Packet = Eigen::internal::packet_traits<float>::type;
@@ -57,5 +56,4 @@ struct Simd {
     }
 };
 
-}  // namespace LAMINA_VECTORS
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS
