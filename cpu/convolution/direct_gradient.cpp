@@ -12,7 +12,7 @@ namespace lamina::cpu {
 namespace {
 
 constexpr Index slab_width = 64;
-constexpr Index most_in_band = 256;
+constexpr Index most_in_band = 512;
 
 /// A row of the gradient is a filter, and its columns are the channels of every tap. Both operands are gathered first:
 /// the delta in slabs of filters, and the source a strip of those columns at a time.
@@ -25,7 +25,7 @@ public:
           slabs_(cut_into_strips(1, convolution.filters.columns, slab_width)),
           shares_({.cost = convolution.direct_cost(),
                    .rows = convolution.result->rows(),
-                   .most_in_band = most_in_band,
+                   .most_in_band = convolution.filters.columns <= 2 * slab_width ? most_in_band : most_in_band / 2,
                    .strips = std::ssize(strips_),
                    .strip_overhead = 64,
                    .row_overhead = 0.2}),

@@ -115,6 +115,13 @@ double narrow_result_cost(const Convolution& convolution) {
     const Index terms = filters.taps * filters.columns;
     if (filters.groups > 1 || filters.columns >= vector_lanes() || terms > max_elements / pixels)
         return std::numeric_limits<double>::infinity();
+    // A large window over a large image would need a long band, and terms out of all proportion to the tensors.
+    constexpr double most_terms = 8 << 20;
+    const double share =
+        static_cast<double>(pixels_in_band(convolution)) / static_cast<double>(convolution.result->rows());
+    if (std::min(share, 1.0) * static_cast<double>(pixels * terms) > most_terms)
+        return std::numeric_limits<double>::infinity();
+
     const auto vectors = static_cast<double>(pixels * divide_up(terms, vector_lanes()));
     return 1.15 * vectors * static_cast<double>(filters.channels + 4) + 3 * convolution.meetings();
 }
