@@ -75,7 +75,7 @@ public:
         return Integers(_mm512_maskz_cvtepu8_epi32(mask_, _mm_maskz_loadu_epi8(mask_, bytes)));
     }
     void store(std::uint8_t* bytes, Integers integers) const {
-        _mm512_mask_cvtepi32_storeu_epi8(bytes, mask_, __m512i(integers));
+        _mm_mask_storeu_epi8(bytes, mask_, _mm512_maskz_cvtepi32_epi8(mask_, __m512i(integers)));
     }
 
 private:

@@ -135,38 +135,46 @@ private:
     std::array<const float*, pixels> sources_;
 };
 
+/// Masks are slow, so where channels have no weights, the last vector takes some of them a second time instead.
+enum class Tail : std::uint8_t { Masked, Overlapping };
+
 template <int pixels, int vectors, class Action>
-void for_each_tile_from(const PixelRows& rows, Index row, const Action& action) {
+void for_each_tile_from(const PixelRows& rows, Index row, Tail tail, const Action& action) {
+    const Index last = rows.width - lanes;
     Index channel = 0;
-    for (; channel + vectors * lanes <= rows.width; channel += vectors * lanes)
-        action(PixelTile<pixels, vectors, AllLanes>(rows, row, channel, {}));
-    for (; channel < rows.width; channel += lanes) {
-        const FirstLanes part(rows.width - channel < lanes ? rows.width - channel : lanes);
-        action(PixelTile<pixels, 1, FirstLanes>(rows, row, channel, part));
-    }
+    if constexpr (vectors > 1)
+        for (; channel + vectors * lanes <= rows.width; channel += vectors * lanes)
+            action(PixelTile<pixels, vectors, AllLanes>(rows, row, channel, {}));
+    for (const Index end = tail == Tail::Overlapping && last >= 0 ? rows.width : last + 1; channel < end;
+         channel += lanes)
+        action(PixelTile<pixels, 1, AllLanes>(rows, row, channel < last ? channel : last, {}));
+    if (channel < rows.width)
+        action(PixelTile<pixels, 1, FirstLanes>(rows, row, channel, FirstLanes(rows.width - channel)));
 }
 
 /// In tiles as large as leave the action so many registers for each place.
 template <int registers, class Action>
-void for_each_tile(const PixelRows rows, const Action& action) {
+void for_each_tile(const PixelRows rows, Tail tail, const Action& action) {
     constexpr int places = (lanes == 8 ? 8 : 16) / registers;
     constexpr int pixels = places < 2 ? 2 : places < 4 ? places : 4;
     constexpr int vectors = places < 8 ? 1 : 2;
     Index row = 0;
-    for (; row + pixels <= rows.rows; row += pixels) for_each_tile_from<pixels, vectors>(rows, row, action);
-    for (; row < rows.rows; ++row) for_each_tile_from < 1, places<8 ? 1 : 4>(rows, row, action);
+    for (; row + pixels <= rows.rows; row += pixels) for_each_tile_from<pixels, vectors>(rows, row, tail, action);
+    for (; row < rows.rows; ++row) for_each_tile_from < 1, places<8 ? 1 : 4>(rows, row, tail, action);
 }
 
 template <int size>
 [[gnu::flatten]] void convolve_depthwise(const PixelRows& rows, const float* weights, Index vector_pitch,
                                          float* result) {
-    for_each_tile<size>(rows, [&](const auto& tile) { tile.template convolve<size>(weights, vector_pitch, result); });
+    for_each_tile<size>(rows, Tail::Masked,
+                        [&](const auto& tile) { tile.template convolve<size>(weights, vector_pitch, result); });
 }
 
 template <int size>
 [[gnu::flatten]] void add_depthwise_gradient(const PixelRows& rows, const float* delta, float* sums,
                                              Index vector_pitch) {
-    for_each_tile<size>(rows, [&](const auto& tile) { tile.template add_gradient<size>(delta, sums, vector_pitch); });
+    for_each_tile<size>(rows, Tail::Masked,
+                        [&](const auto& tile) { tile.template add_gradient<size>(delta, sums, vector_pitch); });
 }
 
 template <int size>
@@ -176,19 +184,22 @@ constexpr DepthwiseLoops depthwise_loops() {
 }
 
 [[gnu::flatten]] inline void add_taps(const PixelRows& rows, float* result) {
-    for_each_tile<4>(rows, [&](const auto& tile) { tile.add_taps(result); });
+    for_each_tile<4>(rows, Tail::Masked, [&](const auto& tile) { tile.add_taps(result); });
 }
 
 [[gnu::flatten]] inline void find_maxima(const PixelRows& rows, std::uint8_t* winners, float* result) {
     if (winners)
-        for_each_tile<2>(rows, [&](const auto& tile) { tile.template find_maxima<true>(winners, result); });
+        for_each_tile<2>(rows, Tail::Overlapping,
+                         [&](const auto& tile) { tile.template find_maxima<true>(winners, result); });
     else
-        for_each_tile<2>(rows, [&](const auto& tile) { tile.template find_maxima<false>(winners, result); });
+        for_each_tile<2>(rows, Tail::Overlapping,
+                         [&](const auto& tile) { tile.template find_maxima<false>(winners, result); });
 }
 
 [[gnu::flatten]] inline void collect_winnings(const PixelRows& rows, const std::uint8_t* winners, Index last_tap,
                                               float* result) {
-    for_each_tile<2>(rows, [&](const auto& tile) { tile.collect_winnings(winners, last_tap, result); });
+    for_each_tile<2>(rows, Tail::Overlapping,
+                     [&](const auto& tile) { tile.collect_winnings(winners, last_tap, result); });
 }
 
 }  // namespace
