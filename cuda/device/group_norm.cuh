@@ -1,8 +1,10 @@
 #pragma once
 
-// Each direction takes three launches: sums for each channel over chunks of a sample's rows, totals for each group, and
-// a pass over the elements. `Norm` has the type `T` and the sizes.
+// Each direction has three stages: sums for each channel over chunks of a sample's rows, totals for each group, and a
+// pass over the elements. `Norm` has the type `T` and the sizes. If it `is_resident`, a cluster keeps whole groups in
+// shared memory through all three. Otherwise each stage is a launch.
 
+#include <lamina/cuda/device/hopper.cuh>
 #include <lamina/cuda/device/softmax.cuh>
 
 /// A block's part of a sample: some rows of a slab of channels. A thread takes one pack of every `Norm::height`th row.
@@ -15,8 +17,9 @@ struct Chunk {
     using Values = Pack<T, lanes>;
     using Floats = Pack<float, lanes>;
 
-    /// The second pass over a tensor goes backwards, to start with what the first left in the cache.
-    explicit Chunk(bool backwards = false) : block(backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) {}
+    /// A second launch goes backwards, to start with what the first left in the cache.
+    explicit Chunk(bool is_second_pass = false)
+        : block(is_second_pass && !Norm::is_resident ? gridDim.x - 1 - blockIdx.x : blockIdx.x) {}
 
     static unsigned rows_of(unsigned chunk) {
         return min(Norm::chunk_rows, Norm::rows - chunk % Norm::chunks * Norm::chunk_rows);
@@ -35,6 +38,24 @@ struct Chunk {
         return constant;
     }
 
+    /// Where a resident chunk's values lie. Each thread reads only those that it fetched.
+    Values& kept(int tensor, unsigned row) const {
+        extern __shared__ uint4 memory[];
+        return reinterpret_cast<Values*>(memory)[(tensor * Norm::chunk_rows + row) * Norm::width + x];
+    }
+
+    template <int count>
+    void fetch(const T* const (&tensors)[count]) const {
+        if constexpr (Norm::is_resident) {
+            for (unsigned row = y; row < rows_of(number) && !is_spare; row += Norm::height)
+                unrolled<count>([&](int i) {
+                    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(&kept(i, row))),
+                                 "l"(tensors[i] + index_of(row) * lanes));
+                });
+            wait_for_cells();
+        }
+    }
+
     /// Calls `action(index, each tensor's values)`, with several rows' loads in flight.
     template <int count, class Action>
     void for_each_row(const T* const (&tensors)[count], const Action& action) const {
@@ -44,7 +65,8 @@ struct Chunk {
             Values values[batch][count];
             unrolled<batch * count>([&](int i) {
                 const unsigned row = min(first + i / count * Norm::height, rows - 1);
-                values[i / count][i % count] = load<lanes>(tensors[i % count], index_of(row));
+                values[i / count][i % count] = Norm::is_resident ? load<lanes>(kept(i % count, row).values, 0)
+                                                                 : load<lanes>(tensors[i % count], index_of(row));
             });
             unrolled<batch>([&](int k) {
                 if (const unsigned row = first + k * Norm::height; row < rows) action(index_of(row), values[k]);
@@ -71,8 +93,8 @@ struct Chunk {
 
     const unsigned block;
     const unsigned sample = block / Norm::slabs / Norm::chunks;
-    const unsigned slab = block % Norm::slabs;
-    const unsigned number = block / Norm::slabs;
+    const unsigned slab = block / Norm::chunks % Norm::slabs;
+    const unsigned number = sample * Norm::chunks + block % Norm::chunks;
     const unsigned x = threadIdx.x % Norm::width;
     const unsigned y = threadIdx.x / Norm::width;
     const bool is_spare = y >= Norm::height || slab * Norm::width + x >= packs;
@@ -106,11 +128,14 @@ struct Group {
 
 template <class Norm>
 struct Forward {
+    using Sizes = Norm;
+
     /// Each chunk's mean, and its sum of squared deviations from that.
     void sum() const {
         const Chunk<Norm> chunk;
         // Measured from the first row, so that a large mean does not swamp the variance.
         const auto origin = load<Norm::lanes>(x, chunk.index_of(0));
+        chunk.fetch({x});
         float2 sums[Norm::lanes] = {};
         chunk.for_each_row({x}, [&](unsigned, const auto& values) {
             unrolled<Norm::lanes>([&](int lane) {
@@ -163,10 +188,13 @@ struct Forward {
 
 template <class Norm>
 struct Backward {
+    using Sizes = Norm;
+
     /// Each chunk's sums of dy, and of dy times the normalised x.
     void sum() const {
         const Chunk<Norm> chunk;
         const auto center = chunk.statistic(mean);
+        chunk.fetch({x, dy});
         float2 sums[Norm::lanes] = {};
         chunk.for_each_row({x, dy}, [&](unsigned, const auto& values) {
             unrolled<Norm::lanes>([&](int lane) {
@@ -229,6 +257,23 @@ __global__ void __launch_bounds__(block_size) group_norm_total(const Pass pass, 
 
 template <class Pass>
 __global__ void __launch_bounds__(block_size) group_norm_finish(const Pass pass) {
+    pass.finish();
+}
+
+/// Every block of the cluster works out the same totals, which spares them a second meeting.
+template <class Pass>
+__global__ void __launch_bounds__(block_size) group_norm_resident(const Pass pass) {
+    using Norm = typename Pass::Sizes;
+    pass.sum();
+    __syncthreads();
+    if constexpr (Norm::chunks > 1) synchronize_cluster();
+
+    const Chunk<Norm> chunk;
+    constexpr unsigned in_slab = Chunk<Norm>::slab_channels / Group<Norm>::width;
+    const unsigned end = min((chunk.slab + 1) * in_slab, Norm::groups);
+    for (unsigned group = chunk.slab * in_slab + threadIdx.x / 32; group < end; group += block_size / 32)
+        pass.total({chunk.sample * Norm::groups + group});
+    __syncthreads();
     pass.finish();
 }
 

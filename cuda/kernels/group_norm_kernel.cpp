@@ -1,33 +1,60 @@
 #include <lamina/cuda/kernels/group_norm_kernel.h>
+#include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/kernel.h>
 
 #include <array>
+#include <numeric>
 
 namespace lamina::cuda {
 namespace {
 
 constexpr Index warp_size = 32;
+constexpr Index cell_bytes = 16;
 
 /// How blocks of `width` by `height` threads share a sample: across its channels in slabs, and down it in chunks.
 struct Chunking {
-    Chunking(const GroupNormOp& op, DataType type)
-        : lanes(lanes_for(type, op.channels())),
-          slabs(divide_up(op.channels() / lanes, warp_size)),
-          width(divide_up(op.channels() / lanes, slabs)),
-          height(block_size / width),
-          chunks(divide_up(op.rows(), height * rows_for_a_thread)),
-          chunk_rows(divide_up(op.rows(), chunks)) {}
+    Chunking(const GroupNormOp& op, DataType type, int architecture) : lanes(lanes_for(type, op.channels())) {
+        const Index packs = op.channels() / lanes;
+        is_resident = architecture == hopper && lanes * size_of(type) == cell_bytes && fit_groups(op);
+        if (!is_resident) {
+            constexpr Index rows_for_a_thread = 16;
+            width = divide_up(packs, divide_up(packs, warp_size));
+            chunks = divide_up(op.rows(), height() * rows_for_a_thread);
+        }
+        slabs = divide_up(packs, width);
+        chunk_rows = divide_up(op.rows(), chunks);
+        chunks = divide_up(op.rows(), chunk_rows);
+    }
 
-    static constexpr Index rows_for_a_thread = 16;
+    [[nodiscard]] Index height() const { return block_size / width; }
+
+    /// Of shared memory, for each tensor that a pass reads.
+    [[nodiscard]] Index kept_bytes() const { return is_resident ? chunk_rows * width * cell_bytes : 0; }
 
     Index lanes;
-    Index slabs;
-    Index width;
-    Index height;
-    Index chunks;
-    Index chunk_rows;
+    Index width = 1;
+    Index slabs = 1;
+    Index chunks = 1;
+    Index chunk_rows = 1;
+    bool is_resident = false;
+
+private:
+    /// Looks for a slab of whole groups that a cluster can hold, with room for two blocks on a multiprocessor.
+    bool fit_groups(const GroupNormOp& op) {
+        constexpr Index largest_cluster = 8;
+        constexpr Index cache_line = 8;
+        constexpr Index most_cells = 3200;
+        const auto should_widen = [&] {
+            return width < cache_line || (width < warp_size && 2 * width * op.rows() <= most_cells);
+        };
+        width = std::lcm(op.channels() / op.groups(), lanes) / lanes;
+        while (2 * width * lanes <= op.channels() && should_widen()) width *= 2;
+        if (width > block_size) return false;
+        chunks = divide_up(op.rows(), most_cells / width);
+        return chunks <= largest_cluster;
+    }
 };
 
 class GroupNormKernel final : public Kernel {
@@ -41,6 +68,7 @@ public:
                           .arguments = struct_of({x(), weight(), bias, moments, mean(), inverse_deviation(),
                                                   node().output(), static_cast<float>(op().epsilon())}),
                           .reads = {x(), weight(), bias},
+                          .swept = 1,
                           .sums = moments,
                           .totals = {mean(), inverse_deviation()},
                           .result = node().output()});
@@ -56,6 +84,7 @@ public:
                           .arguments = struct_of({x(), dy, weight(), mean(), inverse_deviation(), sums, through_mean,
                                                   through_variance, dx}),
                           .reads = {x(), dy, weight(), mean(), inverse_deviation()},
+                          .swept = 2,
                           .sums = sums,
                           .totals = {through_mean, through_variance},
                           .result = dx});
@@ -75,6 +104,7 @@ private:
         std::string_view name;
         LateBytes arguments;
         std::vector<TensorRef> reads;
+        Index swept;  ///< How many of those are as large as the input.
         TensorRef sums;
         std::array<TensorRef, 2> totals;
         TensorRef result;
@@ -95,7 +125,7 @@ private:
     }
 
     [[nodiscard]] const void* load(std::string kernel) const {
-        return load_kernel(group_norm_source(std::move(kernel), op(), x()->type));
+        return load_kernel(group_norm_source(std::move(kernel), op(), x()->type, gpu().architecture));
     }
 
     static Extent over_warps(Index warps) { return {divide_up(warps, block_size / warp_size)}; }
@@ -107,9 +137,16 @@ private:
         const auto over_chunks = [&](std::string_view name) {
             return Launch{.kernel = stage(name),
                           .grid = {samples() * chunking_.chunks * chunking_.slabs},
-                          .arguments = {pass.arguments}};
+                          .arguments = {pass.arguments},
+                          .shared_bytes = pass.swept * chunking_.kept_bytes()};
         };
         const auto [first_total, second_total] = pass.totals;
+        if (chunking_.is_resident && pass.result) {
+            Launch launch = over_chunks("resident");
+            launch.cluster = {chunking_.chunks};
+            add_step(plan, pass.reads, {pass.sums, first_total, second_total, pass.result}, launch);
+            return;
+        }
         add_step(plan, pass.reads, {pass.sums}, over_chunks("sum"));
         if (!pass.result) return;
         const Index groups = samples() * op().groups();
@@ -125,22 +162,23 @@ private:
         plan.add({.kernel = "group norm", .reads = reads, .writes = writes, .run = launch.on(CudaContext::of(plan))});
     }
 
-    Chunking chunking_{op(), x()->type};
+    Chunking chunking_{op(), x()->type, gpu().architecture};
 };
 
 }  // namespace
 
-KernelSource group_norm_source(std::string kernel, const GroupNormOp& op, DataType type) {
-    const Chunking chunking(op, type);
+KernelSource group_norm_source(std::string kernel, const GroupNormOp& op, DataType type, int architecture) {
+    const Chunking chunking(op, type, architecture);
     return {fmt::format(R"(#include <lamina/cuda/device/group_norm.cuh>
 struct Norm {{
     using T = {};
     static constexpr unsigned rows = {}, channels = {}, groups = {}, slabs = {}, chunks = {}, chunk_rows = {};
     static constexpr int lanes = {}, width = {}, height = {};
-    static constexpr bool is_affine = {};
+    static constexpr bool is_affine = {}, is_resident = {};
 }};)",
                         device_name(type), op.rows(), op.channels(), op.groups(), chunking.slabs, chunking.chunks,
-                        chunking.chunk_rows, chunking.lanes, chunking.width, chunking.height, op.is_affine()),
+                        chunking.chunk_rows, chunking.lanes, chunking.width, chunking.height(), op.is_affine(),
+                        chunking.is_resident),
             std::move(kernel)};
 }
 

@@ -24,7 +24,9 @@ TEST_CASE("The kernels of group norm compile") {
     for (const char* kernel :
          {"sum<Forward<Norm>>", "total<Forward<Norm>>", "finish<Forward<Norm>>", "sum<Backward<Norm>>",
           "total<Backward<Norm>>", "finish<Backward<Norm>>", "gradients<Norm>"})
-        check_compiles(cuda::group_norm_source(std::string("group_norm_") + kernel, op, DataType::F16));
+        check_compiles(cuda::group_norm_source(std::string("group_norm_") + kernel, op, DataType::F16, 80));
+    for (const char* pass : {"<Forward<Norm>>", "<Backward<Norm>>"})
+        check_compiles(cuda::group_norm_source(std::string("group_norm_resident") + pass, op, DataType::F16, 90), {90});
 }
 
 }  // namespace lamina::test
