@@ -53,7 +53,8 @@ lamina_part(CUDA "NVIDIA GPUs"
 # So are these two.
 lamina_part(MPI "training under mpirun"
     FIND MpiLibrary
-    APT libopenmpi-dev)
+    APT libopenmpi-dev
+    SUGGESTS openmpi-bin)
 
 lamina_part(NCCL "training on several GPUs"
     NEEDS CUDA

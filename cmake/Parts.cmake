@@ -1,5 +1,5 @@
 # lamina_part(NAME "what it gives" [REQUIRED] [PUBLIC] [NEEDS part...] [FIND "package arguments"...] [LINK target...]
-#             [APT package...] [SOURCES glob...] [OTHERWISE file...])
+#             [APT package...] [SUGGESTS package...] [SOURCES glob...] [OTHERWISE file...])
 #
 # Declares a part of Lamina with the libraries that it takes. The build, the installed CMake and pkg-config files, the
 # Debian package and the set-up scripts all follow from this. Sets LAMINA_HAS_<NAME>.
@@ -10,12 +10,14 @@
 #   FIND       The arguments of each find_package.
 #   LINK       What a program must link because of the part.
 #   APT        Debian's development packages, on one line of their own, which tools/setup/build.sh reads.
+#   SUGGESTS   Debian's packages for a library that is not linked, but loaded when it is needed.
 #   SOURCES    Compiled only with the part, and alone in seeing its libraries' headers. Relative to the root.
 #   OTHERWISE  Compiled only without it: the same functions, which throw an error that names the option.
 #
 # A macro, so that the variables of find_package reach the folders.
 macro(lamina_part name purpose)
-    cmake_parse_arguments(LAMINA_${name} "REQUIRED;PUBLIC" "" "NEEDS;FIND;LINK;APT;SOURCES;OTHERWISE" ${ARGN})
+    cmake_parse_arguments(LAMINA_${name} "REQUIRED;PUBLIC" "" "NEEDS;FIND;LINK;APT;SUGGESTS;SOURCES;OTHERWISE"
+                          ${ARGN})
     lamina_choose_part(${name} "${purpose}" lamina_choice)
 
     set(LAMINA_HAS_${name} OFF)

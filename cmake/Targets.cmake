@@ -24,6 +24,8 @@ endif()
 if(LAMINA_SANITIZE MATCHES address AND LAMINA_SANITIZE MATCHES undefined)
     # These double the time to compile, and AddressSanitizer reports the accesses that they would.
     add_compile_options(-fno-sanitize=null,object-size,pointer-overflow,vptr)
+    # Inline checks triple the time to compile a large function, so those call their checks instead.
+    add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=300>)
 endif()
 
 # Makes the current folder the object library lamina_<folder>, whose headers are <lamina/<folder>/...>.
@@ -56,8 +58,13 @@ endfunction()
 function(lamina_widen source_list)
     set(wide ${${source_list}})
     list(FILTER wide INCLUDE REGEX "_avx512\\.cpp$")
+    set(level -O3)
+    if(LAMINA_SANITIZE)
+        set(level -O1)
+    endif()
     if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-        set_property(SOURCE ${wide} APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math -UEigen -DEigen=WideEigen
+        set_property(SOURCE ${wide} APPEND PROPERTY COMPILE_OPTIONS
+            ${level} -fno-trapping-math -UEigen -DEigen=WideEigen
             -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512bf16 -mprefer-vector-width=512)
     elseif(wide)
         list(REMOVE_ITEM ${source_list} ${wide})
