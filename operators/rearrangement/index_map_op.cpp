@@ -1,7 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/host_vector.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/tensor/eigen.h>
 #include <lamina/operators/rearrangement/index_map_op.h>
 
 #include <algorithm>
@@ -13,13 +12,28 @@ namespace {
 template <int width = 32, class T, class Tap>
 void add_taps(const T* source, std::span<const Tap> taps, double factor, bool fresh, Index channels, T* pixel,
               Index first = 0) {
-    using Block = Eigen::Array<T, width, 1>;
+    constexpr int lanes = std::min<int>(width, vector_bytes / sizeof(T));
+    constexpr int count = width / lanes;
+    using Vector [[gnu::vector_size(lanes * sizeof(T))]] = T;
+    const auto load = [](const T* from) {
+        Vector vector;
+        std::memcpy(&vector, from, sizeof vector);
+        return vector;
+    };
     for (; first + width <= channels; first += width) {
-        Block total = Block::Zero();
-        if (!fresh) total = Block::Map(pixel + first);
-        for (const auto [offset, weight] : taps)
-            total += static_cast<T>(factor * weight) * Block::Map(source + offset + first);
-        Block::Map(pixel + first) = total;
+        Vector totals[count];  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
+#pragma GCC unroll 16
+        for (Index i = 0; i < count; ++i) totals[i] = fresh ? Vector{} : load(pixel + first + i * lanes);
+        for (const auto [offset, weight] : taps) {
+#pragma GCC unroll 16
+            for (Index i = 0; i < count; ++i)
+                totals[i] += static_cast<T>(factor * weight) * load(source + offset + first + i * lanes);
+        }
+#pragma GCC unroll 16
+        for (Index i = 0; i < count; ++i) {
+            const Vector total = totals[i];
+            std::memcpy(pixel + first + i * lanes, &total, sizeof total);
+        }
     }
     if constexpr (width > 1) add_taps<(width > 4 ? 4 : 1)>(source, taps, factor, fresh, channels, pixel, first);
 }
