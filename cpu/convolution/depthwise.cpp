@@ -65,8 +65,8 @@ public:
     Depthwise(const Convolution& convolution, const Stencil& stencil, const SweepProgram& epilogue)
         : weights_{convolution.filters, stencil.used_taps()},
           walk_(convolution, stencil, weights_.taps),
-          packed_(convolution, {"depthwise convolution", {weights_.size()}, weights_}, walk_.shares(), scratch_),
-          outlet_(epilogue, convolution.result, walk_.shares(), walk_.shares().most_rows(), scratch_) {}
+          packed_(convolution, {"depthwise convolution", {weights_.size()}, weights_}, walk_.shares(), memory()),
+          outlet_(epilogue, convolution.result, walk_.shares(), walk_.shares().most_rows(), memory()) {}
 
     void run(float* scratch) const override {
         const auto convolve = weights_.loops().convolve;
@@ -100,7 +100,7 @@ public:
         : delta_(convolution.result),
           weights_{convolution.filters, stencil.used_taps()},
           walk_(convolution, stencil, weights_.taps),
-          sums_(scratch_.reserve(weights_.size(), walk_.shares().parts())) {}
+          sums_(memory().reserve(weights_.size(), walk_.shares().parts())) {}
 
     void run(float* scratch) const override {
         const auto add_gradient = weights_.loops().add_gradient;

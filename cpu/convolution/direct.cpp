@@ -71,9 +71,9 @@ public:
           bands_(cut_into_bands(stencil, *convolution.result, shares_.bands(), pixel_pitch())),
           runs_(stencil.runs({pixel_pitch(), blocks_.depth_of(0)}, blocks_.taps)),
           last_runs_(stencil.runs({pixel_pitch(), blocks_.depth_of(blocks_.chunks - 1)}, blocks_.taps)),
-          packed_(convolution, blocks_.layout(), shares_, scratch_),
-          outlet_(epilogue, convolution.result, shares_, shares_.most_rows(), scratch_),
-          rounded_(scratch_.reserve(blocks_.format == Format::Bf16 ? convolution.source->rows() * pixel_pitch() : 0)) {}
+          packed_(convolution, blocks_.layout(), shares_, memory()),
+          outlet_(epilogue, convolution.result, shares_, shares_.most_rows(), memory()),
+          rounded_(memory().reserve(blocks_.format == Format::Bf16 ? convolution.source->rows() * pixel_pitch() : 0)) {}
 
     void run(float* scratch) const override {
         const Word* const source = source_words(scratch);

@@ -32,10 +32,10 @@ public:
           bands_(cut_into_bands(stencil, *convolution.result, shares_.bands(), convolution.source->columns())),
           runs_(stencil.runs({convolution.source->columns(), convolution.filters.channels}, stencil.all_taps())),
           slab_size_(shares_.most_rows() * slabs_.front().pitch),
-          deltas_(scratch_.reserve(std::ssize(slabs_) * slab_size_, shares_.parts())),
-          sources_(scratch_.reserve(shares_.most_rows() * panel_width(), shares_.parts())),
-          unrounded_(scratch_.reserve(is_rounded() ? shares_.most_rows() * slab_width : 0, shares_.parts())),
-          partial_sums_(scratch_.reserve(convolution.filters.weight->size(), shares_.row_parts() - 1)) {}
+          deltas_(memory().reserve(std::ssize(slabs_) * slab_size_, shares_.parts())),
+          sources_(memory().reserve(shares_.most_rows() * panel_width(), shares_.parts())),
+          unrounded_(memory().reserve(is_rounded() ? shares_.most_rows() * slab_width : 0, shares_.parts())),
+          partial_sums_(memory().reserve(convolution.filters.weight->size(), shares_.row_parts() - 1)) {}
 
     void run(float* scratch) const override {
         shares_.run([&](const Shares::Share& share) {

@@ -16,7 +16,7 @@ public:
         : sliding_(sliding),
           winners_(winners),
           walk_(sliding, stencil, stencil.all_taps(), sliding.is_reversed),
-          outlet_(epilogue, sliding.result, walk_.shares(), walk_.shares().most_rows(), scratch_) {}
+          outlet_(epilogue, sliding.result, walk_.shares(), walk_.shares().most_rows(), memory()) {}
 
     void run(float* scratch) const override {
         const Index width = sliding_.result->columns();

@@ -48,6 +48,10 @@ public:
     virtual void run(float* scratch) const = 0;
 
 protected:
+    /// For constructors to reserve in.
+    Scratch& memory() { return scratch_; }
+
+private:
     Scratch scratch_;
 };
 

@@ -40,16 +40,17 @@ public:
                    .most_in_band = pixels_in_band(convolution)}),
           bands_(cut_into_bands(stencil, *convolution.result, shares_.bands(), pitch_)),
           runs_(stencil.runs({1, 1}, stencil.all_taps())),
-          packed_(convolution, side_by_side(convolution.filters), shares_, scratch_),
-          outlet_(epilogue, convolution.result, shares_, shares_.most_rows(), scratch_) {
+          packed_(convolution, side_by_side(convolution.filters), shares_, memory()),
+          outlet_(epilogue, convolution.result, shares_, shares_.most_rows(), memory()) {
         int most_read = 0;
         for (Band& band : bands_) {
             const Interval read = reads_.emplace_back(pixels_read(band));
             for (std::int32_t& source : band.sources)
-                source = std::clamp<std::int32_t>(source / pitch_ - read.begin, 0, read.size()) * pitch_;
+                source =
+                    static_cast<std::int32_t>(std::clamp<Index>(source / pitch_ - read.begin, 0, read.size()) * pitch_);
             most_read = std::max(most_read, read.size());
         }
-        terms_ = scratch_.reserve(most_read * pitch_, shares_.parts());
+        terms_ = memory().reserve(most_read * pitch_, shares_.parts());
     }
 
     void run(float* scratch) const override {

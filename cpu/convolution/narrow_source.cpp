@@ -22,8 +22,8 @@ public:
                    .rows = convolution.result->rows(),
                    .most_in_band = std::clamp<Index>((16 << 10) / pitch_, 128, 512)}),
           bands_(cut_into_bands(stencil, *convolution.result, shares_.bands(), convolution.filters.channels)),
-          deltas_(scratch_.reserve(shares_.most_rows() * pitch_, shares_.parts())),
-          sums_(scratch_.reserve(filter_size_ * pitch_, shares_.parts())) {
+          deltas_(memory().reserve(shares_.most_rows() * pitch_, shares_.parts())),
+          sums_(memory().reserve(filter_size_ * pitch_, shares_.parts())) {
         const Index channels = convolution.filters.channels;
         for (const std::vector<Run>& taps : stencil.runs({channels, channels}, stencil.all_taps())) {
             Rows& rows = rows_.emplace_back();

@@ -5,6 +5,7 @@
 #include <lamina/cpu/convolution/lanes.h>
 #include <lamina/cpu/convolution/loops.h>
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -156,7 +157,7 @@ void for_each_tile_from(const PixelRows& rows, Index row, Tail tail, const Actio
 template <int registers, class Action>
 void for_each_tile(const PixelRows rows, Tail tail, const Action& action) {
     constexpr int places = (lanes == 8 ? 8 : 16) / registers;
-    constexpr int pixels = places < 2 ? 2 : places < 4 ? places : 4;
+    constexpr int pixels = std::clamp(places, 2, 4);
     constexpr int vectors = places < 8 ? 1 : 2;
     Index row = 0;
     for (; row + pixels <= rows.rows; row += pixels) for_each_tile_from<pixels, vectors>(rows, row, tail, action);

@@ -57,15 +57,15 @@ public:
                    .strip_overhead = 12,
                    .row_overhead = 0.2}),
           blocks_(cut_weights()),
-          packed_(convolution, blocks_.layout(), shares_, scratch_),
-          outlet_(epilogue, convolution.result, shares_, tiles_.most_pixels(shares_.most_rows()), scratch_),
+          packed_(convolution, blocks_.layout(), shares_, memory()),
+          outlet_(epilogue, convolution.result, shares_, tiles_.most_pixels(shares_.most_rows()), memory()),
           plane_pitch_(round_up(convolution.filters.channels, vector_lanes())),
           source_pitch_(WinogradTiles::pitch_of(blocks_.plane_taps * plane_pitch_)),
           source_stride_(WinogradTiles::pitch_of(shares_.most_rows() * source_pitch_)),
           result_stride_(WinogradTiles::pitch_of(shares_.most_rows() * blocks_.strips.front().pitch)),
-          sources_(scratch_.reserve(points * source_stride_, shares_.parts())),
-          results_(scratch_.reserve(points * result_stride_, shares_.parts())),
-          discarded_(scratch_.reserve(panel_width(), shares_.parts())),
+          sources_(memory().reserve(points * source_stride_, shares_.parts())),
+          results_(memory().reserve(points * result_stride_, shares_.parts())),
+          discarded_(memory().reserve(panel_width(), shares_.parts())),
           zeros_(convolution.filters.channels) {}
 
     void run(float* scratch) const override {
@@ -123,8 +123,8 @@ private:
         }
 
         const Strip& last = blocks_.strips[share.end_strip - 1];
-        tiles_.for_each_run(first, end, [&](Index pixel, Index count) {
-            outlet_.pass(scratch, share, pixels + (pixel - first_pixel) * width, pixel, count,
+        tiles_.for_each_run(first, end, [&](Index start, Index count) {
+            outlet_.pass(scratch, share, pixels + (start - first_pixel) * width, start, count,
                          blocks_.strips[share.first_strip].first, last.first + last.columns);
         });
     }
@@ -145,7 +145,8 @@ private:
             product.a = sources + point * source_stride_;
             product.b = Panels::in_place(weights, strip.pitch);
             product.c = results + point * result_stride_;
-            product.prefetched = {weights + stride, packed_.are_cold() && point + 1 < points ? size_t(stride) : 0};
+            product.prefetched = {weights + stride,
+                                  packed_.are_cold() && point + 1 < points ? static_cast<size_t>(stride) : 0};
             multiply(product);
         }
     }

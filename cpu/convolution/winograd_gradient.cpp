@@ -30,9 +30,9 @@ public:
           delta_stride_(WinogradTiles::pitch_of(shares_.most_rows() * slabs_.front().pitch)),
           source_stride_(WinogradTiles::pitch_of(shares_.most_rows() * strips_.front().pitch)),
           sum_stride_(WinogradTiles::pitch_of(slabs_.front().columns * strips_.front().pitch)),
-          deltas_(scratch_.reserve(std::ssize(slabs_) * points * delta_stride_, shares_.parts())),
-          sources_(scratch_.reserve(points * source_stride_, shares_.parts())),
-          sums_(scratch_.reserve(points * sum_stride_,
+          deltas_(memory().reserve(std::ssize(slabs_) * points * delta_stride_, shares_.parts())),
+          sources_(memory().reserve(points * source_stride_, shares_.parts())),
+          sums_(memory().reserve(points * sum_stride_,
                                  keeps_sums_ ? shares_.row_parts() * block_count() : shares_.parts())) {}
 
     void run(float* scratch) const override {
@@ -108,7 +108,8 @@ private:
             product.a = deltas + point * delta_stride_;
             product.b = Panels::in_place(sources + point * source_stride_, strip.pitch);
             product.c = sums + point * sum_stride_;
-            product.prefetched = {product.a + delta_stride_, point + 1 < points ? size_t(delta_stride_) : 0};
+            product.prefetched = {product.a + delta_stride_,
+                                  point + 1 < points ? static_cast<size_t>(delta_stride_) : 0};
             multiply(product);
         }
     }
