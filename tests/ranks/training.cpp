@@ -185,9 +185,12 @@ TEST_CASE("Ranks compute what one process does", "[device]") {
             DYNAMIC_SECTION(problem.name << ' ' << to_string(where.precision)) { check_as_one_process(problem, where); }
 }
 
-TEST_CASE("Ranks do so with the libraries' kernels, and with more ranks than samples", "[device]") {
+TEST_CASE("Ranks may outnumber the samples of every batch", "[device]") {
+    check_as_one_process(pictures(), exact(), [](TrainingOptions& options) { options.batch_size = 2; });
+}
+
+TEST_CASE("The libraries' kernels leave global statistics to Lamina's", "[device]") {
     Execution where = exact();
-    check_as_one_process(pictures(), where, [](TrainingOptions& options) { options.batch_size = 2; });
     where.kernels = Kernels::Library;
     check_as_one_process(pictures(), where);
 }
@@ -298,7 +301,7 @@ TEST_CASE("A state from within an epoch resumes on another number of ranks", "[d
 
 TEST_CASE("Ranks find the step at which one of them diverges", "[device]") {
     Problem problem = series();
-    problem.data.targets.values<float>()[2 * 20] = std::numeric_limits<float>::max();
+    problem.data.targets.slice(20, 1).values<float>()[0] = std::numeric_limits<float>::max();
     Model model = problem.model(execution());
     model.training.value().shuffle = false;
     CHECK_THROWS_WITH(Trainer(model.network, model.training.value(), group()).fit(problem.data),
