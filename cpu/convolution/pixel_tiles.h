@@ -79,6 +79,8 @@ public:
 
     template <bool has_winners>
     void find_maxima(std::uint8_t* winners, float* result) const {
+        // The processor does not foresee the order in which tiles read.
+        constexpr Index ahead = 1024;
         Vectors<places> best;
         Integers winner[places];  // NOLINT(modernize-avoid-c-arrays)
         each<places>([&](int n) {
@@ -87,6 +89,7 @@ public:
         });
         for_each_tap([&](Index offset, Index tap) {
             each<places>([&](int n) {
+                __builtin_prefetch(in_source(n, offset + ahead));
                 const Vector value = read(n, offset);
                 const auto wins = (value > best[n]) | (value != value);  // NOLINT(misc-redundant-expression)
                 best[n] = wins ? value : best[n];
