@@ -143,6 +143,8 @@ const TensorView& Operator::get_input(const ForwardPropagation& forward, size_t 
 }
 
 std::span<const TensorRef> Operator::get_inputs(const ForwardPropagation& forward, size_t layer) const {
+    if (std::ranges::adjacent_find(input_slots, [](size_t a, size_t b) { return b != a + 1; }) != input_slots.end())
+        fail("the {} operator is hosted on slots that are not consecutive, so it must use get_input", type());
     return forward.slots(layer).subspan(input_slots.front(), input_slots.size());
 }
 

@@ -32,17 +32,10 @@ Index largest_piece_for(const Network& network) {
     return power_of_two_within(std::clamp<Index>(budget / widest, 1, 8192));
 }
 
-/// Not if a layer makes tiles of the samples, or samples of the tiles.
 bool can_divide_batches(const Network& network) {
-    const auto keeps_samples = [](const auto& op) {
-        try {
-            return op->output_samples(1) == 1;
-        } catch (const Error&) {
-            return false;
-        }
-    };
-    return std::ranges::all_of(
-        network.layers(), [&](const Layer& layer) { return std::ranges::all_of(layer.operators(), keeps_samples); });
+    return std::ranges::all_of(network.layers(), [](const Layer& layer) {
+        return std::ranges::all_of(layer.operators(), [](const auto& op) { return op->keeps_samples_apart(false); });
+    });
 }
 
 /// `count` entries of the first axis, from `first` on, in one row.

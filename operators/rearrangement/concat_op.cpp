@@ -37,9 +37,10 @@ std::vector<TensorSpec> ConcatOp::output_specs() const {
 }
 
 void ConcatOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
-    const std::span<const TensorRef> inputs = get_inputs(forward, layer);
-    for (size_t i = 0; i < inputs.size(); ++i)
-        copy_columns(*inputs[i], 0, get_output(forward, layer), first_channel(i), inputs[i]->columns());
+    for (size_t i = 0; i < input_shapes().size(); ++i) {
+        const TensorView& input = get_input(forward, layer, i);
+        copy_columns(input, 0, get_output(forward, layer), first_channel(i), input.columns());
+    }
 }
 
 void ConcatOp::back_propagate(ForwardPropagation& /*forward*/, BackPropagation& backward, size_t layer) const {

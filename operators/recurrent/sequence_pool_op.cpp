@@ -44,11 +44,12 @@ std::vector<TensorSpec> SequencePoolOp::output_specs() const {
 }
 
 void SequencePoolOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
-    const TensorView& input = get_input(forward, layer);
+    const std::span<const TensorRef> inputs = get_inputs(forward, layer);
+    const TensorView& input = *inputs.front();
     const Index channels = input.columns();
     for_each_sample(*this, input, [&]<class Pool>(Pool, Index sample) {
         using T = decltype(Pool::value);
-        const int length = length_of(get_inputs(forward, layer), sample);
+        const int length = length_of(inputs, sample);
         const T* const x = sample_of<T>(input, sample);
         T* const y = sample_of<T>(get_output(forward, layer), sample);
         auto* const steps = sample_of<std::int32_t>(get_output(forward, layer, winners), sample);
@@ -63,10 +64,11 @@ void SequencePoolOp::forward_propagate(ForwardPropagation& forward, size_t layer
 void SequencePoolOp::back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const {
     const TensorView& input_delta = get_input_delta(backward, layer);
     if (input_delta.empty()) return;
+    const std::span<const TensorRef> inputs = get_inputs(forward, layer);
     const Index channels = input_delta.columns();
     for_each_sample(*this, input_delta, [&]<class Pool>(Pool, Index sample) {
         using T = decltype(Pool::value);
-        const int length = length_of(get_inputs(forward, layer), sample);
+        const int length = length_of(inputs, sample);
         const T* const dy = sample_of<T>(get_output_delta(backward, layer), sample);
         const auto* const steps = sample_of<std::int32_t>(get_output(forward, layer, winners), sample);
         T* const dx = sample_of<T>(input_delta, sample);
