@@ -6,7 +6,6 @@
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/plan/planner.h>
 #include <lamina/framework/plan/sweep_steps.h>
-#include <lamina/framework/training/feed.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
 #include <algorithm>
@@ -19,6 +18,15 @@ FloatMode float_mode_for(const Execution& execution) {
     const bool flushes = execution.kernels == Kernels::Auto && execution.precision != Precision::Fp64;
     return flushes ? flushing_denormals(float_mode()) : float_mode();
 }
+
+/// What the calling thread computes with while a plan runs.
+struct RunScope {
+    RunScope(const PlanRequest& request, const Network& network)
+        : threads(request.threads), mode(float_mode_for(network.execution())) {}
+
+    ThreadCount threads;
+    ScopedFloatMode mode;
+};
 
 }  // namespace
 
@@ -68,8 +76,7 @@ const std::function<void()>& Plan::launch_of(Phase first, Phase last) {
 void Plan::run(Phase first, Phase last) {
     if (whole_steps_) fail("this plan runs only whole steps");
     take_turn();
-    const ThreadCount threads(request_.threads);
-    const ScopedFloatMode mode(float_mode_for(forward_.network().execution()));
+    const RunScope scope(request_, forward_.network());
     last_phase_run_.reset();
     launch_of(first, last)();
     last_phase_run_ = last;
@@ -100,8 +107,7 @@ void Plan::prepare(Index count) {
 void Plan::repeat(Index count) {
     prepare(count);
     if (whole_steps_) {
-        const ThreadCount threads(request_.threads);
-        const ScopedFloatMode mode(float_mode_for(forward_.network().execution()));
+        const RunScope scope(request_, forward_.network());
         whole_steps_->run(count);
         last_phase_run_ = Phase::Update;
         return;
@@ -116,8 +122,7 @@ void Plan::repeat(Index count) {
 
 std::vector<double> Plan::run_timed(Index count) {
     take_turn();
-    const ThreadCount threads(request_.threads);
-    const ScopedFloatMode mode(float_mode_for(forward_.network().execution()));
+    const RunScope scope(request_, forward_.network());
     last_phase_run_ = Phase::Update;
     return whole_steps_ ? whole_steps_->run_timed(count) : forward_.context().time(schedule_.steps());
 }

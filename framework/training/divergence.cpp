@@ -25,9 +25,7 @@ Network exposed(const Network& network) {
 
     Execution untuned = network.execution();
     untuned.tune = false;
-    Network copy(std::move(graph), untuned);
-    copy.set_weights(network.get_weights());
-    return copy;
+    return {std::move(graph), untuned, network.get_weights()};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <lamina/framework/core/registry.h>
 #include <lamina/framework/tensor/arithmetic.h>
 #include <lamina/framework/tensor/convert.h>
+#include <lamina/framework/tensor/overlap.h>
 #include <lamina/operators/rearrangement/batches.h>
 #include <lamina/operators/rearrangement/byte_swap.h>
 
@@ -27,10 +28,7 @@ void require_swappable(const TensorView& a, const TensorView& b) {
     if (a.layout != b.layout)
         fail("cannot swap samples between a {} tensor and a {} one", to_string(a.layout), to_string(b.layout));
     if (a.shape.rank() == 0) fail("cannot swap samples of a tensor without axes");
-    const std::less before;
-    if (a.data != b.data && before(bytes_of(a), bytes_of(b) + b.bytes()) &&
-        before(bytes_of(b), bytes_of(a) + a.bytes()))
-        fail("cannot swap samples between tensors that partly overlap");
+    if (a.data != b.data && overlap(a, b)) fail("cannot swap samples between tensors that partly overlap");
 }
 
 void swap_on_host(const ByteSwap& swap) {
