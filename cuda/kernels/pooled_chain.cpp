@@ -83,9 +83,7 @@ LeadingFormulas PooledChain::formulas() const {
 
 // Without their inputs the chain never reads them, so the pooled tensor can stand in.
 PointwiseChain PooledChain::chain_of_winners(const PlanBuilder& plan) const {
-    std::vector<Node> nodes(chain_nodes().begin(), chain_nodes().end());
-    nodes.front().inputs = {pooling_.inputs ? pooling_.inputs : pooling_.pooled};
-    PointwiseChain chain(nodes, plan);
+    PointwiseChain chain(chain_nodes(), plan, pooling_.inputs ? pooling_.inputs : pooling_.pooled);
     if (!chain.measures()) chain.read_output_from(pooling_.pooled);
     return chain;
 }

@@ -8,12 +8,13 @@ const PointwiseOperator& formulas(const Node& node) { return node.as<PointwiseOp
 
 }  // namespace
 
-PointwiseChain::PointwiseChain(std::span<const Node> nodes, const PlanBuilder& plan)
+PointwiseChain::PointwiseChain(std::span<const Node> nodes, const PlanBuilder& plan, TensorRef selection)
     : nodes_(nodes.begin(), nodes.end()) {
     for (const Node& node : nodes_) {
         Operands x = formulas(node).operands(node.inputs, node.outputs, &plan.counters().random_state, node.layer,
                                              plan.is_training(), plan.portion());
         if (plan.is_inexact(node.input())) x.first_input = nullptr;
+        if (selection && operands_.empty()) x.inputs.front() = Symbol::element(selection);
         for (size_t input = 0; input < x.inputs.size(); ++input)
             if (is_carried(operands_.size(), input)) x.inputs[input] = value_;
         value_ = x.output = formulas(node).value(x);

@@ -14,7 +14,8 @@ public:
     /// Receives a term of the delta of a tensor that the chain reads.
     using Deliver = std::function<void(const Symbol& term, TensorRef input)>;
 
-    PointwiseChain(std::span<const Node> nodes, const PlanBuilder& plan);
+    /// With a `selection`, which holds some rows of the chain's input, the formulas are those of these rows.
+    PointwiseChain(std::span<const Node> nodes, const PlanBuilder& plan, TensorRef selection = nullptr);
 
     /// Such as "bias + relu".
     [[nodiscard]] std::string name() const;

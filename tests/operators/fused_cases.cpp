@@ -77,6 +77,7 @@ std::vector<Case> pooled_chain_cases() {
           {BatchNorm{.activation = "silu"},
            Pool2d{.method = average, .window = 3, .stride = 2, .padding = 1, .count_padding = false}}}},
         first_layers(coarse("pooled batch norm of the input", {{6, 6, 8}, {BatchNorm{}, Pool2d{}}})),
+        coarse("batch norm pooled to one row", {{3, 3, 8}, {BatchNorm{}, Pool2d{.window = 3}}}, 1),
     };
 }
 
