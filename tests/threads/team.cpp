@@ -40,7 +40,7 @@ void in_each_of(int threads, const Action& action) {
     });
 }
 
-bool is_rounded_to_zero(float tiny) {
+[[maybe_unused]] bool is_rounded_to_zero(float tiny) {
     const volatile float half = 0.5;
     return tiny * half == 0;
 }
