@@ -1,4 +1,6 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/core/parallel.h>
+#include <lamina/framework/core/workers.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/tensor/overlap.h>
 #include <lamina/framework/training/dataset.h>
@@ -6,6 +8,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 namespace lamina {
 namespace {
@@ -23,12 +26,15 @@ Index piece_within(Index samples) {
 /// On the GPU launches and plans cost more than filler samples do.
 Index piece_around(Index samples) { return power_of_two_within(2 * samples - 1); }
 
-/// So many that the widest layer's output stays within a budget.
-Index largest_piece_for(const Network& network) {
+// The most values in the widest layer's output.
+constexpr Index gpu_budget = Index{256} << 20;
+constexpr Index cpu_budget = Index{8} << 20;
+constexpr Index slice_budget = Index{1} << 19;
+
+Index largest_piece_for(const Network& network, Index budget) {
     Index widest = 1;
     for (const Graph::Input& input : network.graph().inputs()) widest = std::max(widest, input.shape.size());
     for (const Layer& layer : network.layers()) widest = std::max(widest, layer.output_shape().size());
-    const Index budget = network.execution().device == Device::Cpu ? Index{8} << 20 : Index{256} << 20;
     return power_of_two_within(std::clamp<Index>(budget / widest, 1, 8192));
 }
 
@@ -54,7 +60,9 @@ Predictor::Predictor(const Network& network)
     : forward_(network),
       is_on_cpu_(network.execution().device == Device::Cpu),
       divides_batches_(can_divide_batches(network)),
-      largest_piece_(divides_batches_ ? largest_piece_for(network) : max_elements) {
+      largest_piece_(divides_batches_ ? largest_piece_for(network, is_on_cpu_ ? cpu_budget : gpu_budget)
+                                      : max_elements),
+      parameters_(network.parameter_count()) {
     for (size_t i = 0; i < network.output_count(); ++i) output_shapes_.push_back(network.output_shape(i));
 }
 
@@ -119,10 +127,37 @@ void Predictor::predict(std::span<const TensorView> inputs, std::span<const Tens
     for (size_t i = 0; i < inputs.size(); ++i) check_integers(inputs[i], network, i);
     check_outputs(inputs, outputs, samples);
 
+    const Index slices = slices_for(samples);
+    const auto run_slice = [&](Index i) {
+        slices_[i]->run(inputs, outputs, samples * i / slices, samples * (i + 1) / slices);
+    };
+    if (slices == 0)
+        run(inputs, outputs, 0, samples);
+    else
+        share_out(slices, static_cast<int>(slices), std::cref(run_slice));
+}
+
+Index Predictor::slices_for(Index samples) {
+    constexpr Index most_parameters = Index{1} << 19;
+    constexpr Index least_samples = 8;
+    constexpr Index least_multiplications = Index{1} << 18;
+    if (samples < 2 * least_samples || !is_on_cpu_ || !divides_batches_ || parameters_ > most_parameters) return 0;
+
+    const Network& network = forward_.network();
+    const Index threads = usable_thread_count(network.execution().threads);
+    const Index each = samples / threads;
+    if (threads == 1 || each < least_samples || each * parameters_ < least_multiplications) return 0;
+    while (std::ssize(slices_) < threads)
+        slices_.emplace_back(std::make_unique<Predictor>(network))->largest_piece_ =
+            largest_piece_for(network, slice_budget);
+    return threads;
+}
+
+void Predictor::run(std::span<const TensorView> inputs, std::span<const TensorView> outputs, Index first, Index end) {
     Context& context = forward_.context();
-    for (Index first = 0; first < samples;) {
-        Plan& plan = plan_for(samples - first);
-        const Index count = std::min(samples - first, plan.request().batch_size);
+    while (first < end) {
+        Plan& plan = plan_for(end - first);
+        const Index count = std::min(end - first, plan.request().batch_size);
         for (size_t i = 0; i < inputs.size(); ++i) supply(plan, plan.ports().inputs[i], inputs[i], first, count);
         plan.run(Phase::Gather, Phase::Forward);
         for (size_t i = 0; i < outputs.size(); ++i) {
@@ -141,6 +176,12 @@ void Predictor::predict(std::span<const TensorView> inputs, std::span<const Tens
 
 void Predictor::reserve(Index samples) {
     if (samples < 1) fail("a Predictor can reserve for 1 sample or more, not {}", samples);
+    warm(samples);
+    if (const Index slices = slices_for(samples); slices > 0)
+        share_out(slices, static_cast<int>(slices), [&](Index i) { slices_[i]->warm(divide_up(samples, slices)); });
+}
+
+void Predictor::warm(Index samples) {
     const auto for_each_plan = [&](const auto& action) {
         for (Index rest = std::min(samples, largest_piece_); rest > 0;) {
             Plan& plan = plan_for(rest);

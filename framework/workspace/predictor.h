@@ -2,6 +2,7 @@
 
 #include <lamina/framework/workspace/forward_propagation.h>
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -33,6 +34,14 @@ public:
 private:
     void check_outputs(std::span<const TensorView> inputs, std::span<const TensorView> outputs, Index samples) const;
 
+    /// Computes the samples from `first` up to `end`, piece after piece.
+    void run(std::span<const TensorView> inputs, std::span<const TensorView> outputs, Index first, Index end);
+
+    /// Among how many of the `slices_` so many samples are shared out, making them if need be. 0 if that does not pay.
+    Index slices_for(Index samples);
+
+    void warm(Index samples);
+
     /// The plan that takes the next piece of so many samples, in place. On the GPU, it may be for more.
     Plan& plan_for(Index samples);
 
@@ -44,6 +53,10 @@ private:
     bool divides_batches_;
     Index largest_piece_;
     std::vector<Shape> output_shapes_;
+    Index parameters_;
+
+    // With few weights, each thread takes its own samples through every layer, so none reads another's cache.
+    std::vector<std::unique_ptr<Predictor>> slices_;
 };
 
 }  // namespace lamina

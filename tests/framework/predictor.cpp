@@ -77,6 +77,19 @@ TEST_CASE("A Predictor bounds its pieces, and follows changes of the weights") {
     }
 }
 
+TEST_CASE("A Predictor's threads may each take some of the samples") {
+    const Network network({40}, {Dense{.units = 600, .activation = "relu"}, Dense{.units = 3}},
+                          {.device = Device::Cpu, .threads = 3, .poison = true});
+    const Tensor x = Tensor::random({1700, 40}, 1);
+    const Tensor expected = predict(network, Dataset(x));
+    Predictor predictor(network);
+    for (const Index count : {1700, 23, 47, 100}) {
+        const Tensor y = Tensor::zeros({count, 3});
+        predictor.predict(x.slice(0, count), y);
+        CHECK(relative_error(y, expected.slice(0, count)) < 1e-5);
+    }
+}
+
 TEST_CASE("A Predictor says what is wrong with a call, and goes on working") {
     const Network network({3}, {Dense{.units = 2}}, execution());
     Predictor predictor(network);
