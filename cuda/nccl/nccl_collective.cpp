@@ -14,6 +14,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <iostream>
+#include <mutex>
 #include <thread>
 
 namespace lamina::cuda {
@@ -38,15 +39,6 @@ void check_nccl(ncclResult_t status) {
     if (status != ncclSuccess) throw Error(nccl_failure(status));
 }
 
-ncclDataType_t nccl_type(DataType type) {
-    switch (type) {
-        case DataType::F32: return ncclFloat32;
-        case DataType::F16: return ncclFloat16;
-        case DataType::BF16: return ncclBfloat16;
-        default: fail("ranks do not add up {} on the GPU", to_string(type));
-    }
-}
-
 void require_a_gpu_for_each(Ranks& ranks) {
     int device = 0;
     cudaDeviceProp properties{};
@@ -66,24 +58,10 @@ Owned<ncclComm_t> connect(Ranks& ranks) {
     ncclComm_t made{};
     check_nccl(ncclCommInitRank(&made, ranks.count(), ranks.gather(id).front(), ranks.rank()));
 
-    // An orderly end waits for the other ranks, who need not know of an error here.
+    // Either may wait for the other ranks, but an orderly end also waits for sums that an error has left unmatched.
     return {made, [](ncclComm_t ended) {
                 std::ignore = std::uncaught_exceptions() > 0 ? ncclCommAbort(ended) : ncclCommDestroy(ended);
             }};
-}
-
-/// If the network fails, NCCL's kernels wait for ever, and the host with them. Only asking tells.
-void watch(const std::stop_token& stop, ncclComm_t communicator, int rank) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any alarm;
-    while (!alarm.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
-        ncclResult_t state = ncclSuccess;
-        const ncclResult_t status = ncclCommGetAsyncError(communicator, &state);
-        if (status == ncclSuccess && (state == ncclSuccess || state == ncclInProgress)) continue;
-        std::cerr << fmt::format("Error on rank {}: {}\n", rank, nccl_failure(status == ncclSuccess ? state : status));
-        std::_Exit(EXIT_FAILURE);
-    }
 }
 
 /// It must outlive the graphs that its sums are captured in.
@@ -94,19 +72,36 @@ public:
           // Alone, NCCL queues nothing for a sum in place. The mean is the same number, and does take a kernel.
           operation_(ranks.count() == 1 ? ncclAvg : ncclSum),
           communicator_(connect(ranks)),
-          watcher_(watch, communicator_.get(), ranks.rank()) {}
+          watcher_([this, rank = ranks.rank()](const std::stop_token& stop) { watch(stop, rank); }) {}
 
     [[nodiscard]] std::string name() const override { return "NCCL sum"; }
 
     void sum(const TensorView& values, bool /*may_lag*/) override {
-        check_nccl(ncclAllReduce(values.data, values.data, static_cast<size_t>(values.size()), nccl_type(values.type),
-                                 operation_, communicator_.get(), context_.stream()));
+        if (values.type != DataType::F32) fail("ranks add up float32 on the GPU, not {}", to_string(values.type));
+        const std::scoped_lock lock(calls_);
+        check_nccl(ncclAllReduce(values.data, values.data, static_cast<size_t>(values.size()), ncclFloat32, operation_,
+                                 communicator_.get(), context_.stream()));
     }
 
 private:
+    /// If the network fails, NCCL's kernels wait for ever, and the host with them. Only asking tells.
+    void watch(const std::stop_token& stop, int rank) {
+        std::unique_lock lock(calls_);
+        std::condition_variable_any alarm;
+        while (!alarm.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+            ncclResult_t state = ncclSuccess;
+            const ncclResult_t status = ncclCommGetAsyncError(communicator_.get(), &state);
+            if (status == ncclSuccess && (state == ncclSuccess || state == ncclInProgress)) continue;
+            std::cerr << fmt::format("Error on rank {}: {}\n", rank,
+                                     nccl_failure(status == ncclSuccess ? state : status));
+            std::_Exit(EXIT_FAILURE);
+        }
+    }
+
     const CudaContext& context_;
     ncclRedOp_t operation_;
     Owned<ncclComm_t> communicator_;
+    std::mutex calls_;  // NCCL allows one thread at a time in a communicator.
     std::jthread watcher_;
 };
 

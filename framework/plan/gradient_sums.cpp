@@ -14,10 +14,13 @@ bool holds_tied_gradient(const TensorView& gradients, const Network& network) {
     return false;
 }
 
+bool is_narrow(const TensorView& gradients) { return size_of(gradients.type) < size_of(DataType::F32); }
+
 }  // namespace
 
-GradientSums::GradientSums(PlanBuilder& plan, const Network& network, const std::vector<Tensor>& gradients)
-    : plan_(plan) {
+GradientSums::GradientSums(PlanBuilder& plan, Schedule& schedule, const Network& network,
+                           const std::vector<Tensor>& gradients)
+    : plan_(plan), schedule_(schedule) {
     if (!plan.portion().collective) return;
     for (size_t i = 0; i < gradients.size(); ++i) {
         const ParameterStore::Group& group = network.store().groups()[i];
@@ -28,6 +31,11 @@ GradientSums::GradientSums(PlanBuilder& plan, const Network& network, const std:
         }
     }
     std::ranges::stable_sort(waiting_, std::greater{}, &Bucket::first_layer);
+
+    Index largest = 0;
+    for (const Bucket& bucket : waiting_)
+        if (is_narrow(bucket.gradients)) largest = std::max(largest, bucket.gradients.size());
+    widened_ = Tensor::uninitialized({largest}, DataType::F32, network.execution().device);
 }
 
 void GradientSums::add_after(size_t layer) {
@@ -40,8 +48,26 @@ void GradientSums::add_rest() {
 
 void GradientSums::add_next() {
     plan_.enter(Phase::Backward, waiting_.front().layers);
-    plan_.aside([&] { plan_.add_sum_over_ranks(waiting_.front().gradients, waiting_.size() > 1); });
+    plan_.aside([&] { add_sum(waiting_.front().gradients, waiting_.size() > 1); });
     waiting_.pop_front();
+}
+
+void GradientSums::add_sum(const Tensor& gradients, bool may_lag) {
+    if (!is_narrow(gradients)) {
+        plan_.add_sum_over_ranks(gradients, may_lag);
+        return;
+    }
+    // A sum in 16 bits would be rounded at each rank that it passes.
+    const Tensor wide(widened_.slice(0, gradients.size()), std::make_shared<Tensor>(widened_));
+    add_conversion("widen gradients", gradients, wide);
+    plan_.add_sum_over_ranks(wide);
+    add_conversion("round gradients", wide, gradients);
+}
+
+void GradientSums::add_conversion(const char* kernel, const Tensor& from, const Tensor& to) {
+    Sweep sweep{.size = from.size()};
+    sweep.store(schedule_.part_of(&to, 0, sweep.size), Symbol::element(schedule_.part_of(&from, 0, sweep.size)));
+    plan_.add(kernel, sweep);
 }
 
 }  // namespace lamina

@@ -14,7 +14,7 @@ namespace lamina {
 class GradientSums {
 public:
     /// There are no buckets unless the plan has a collective.
-    GradientSums(PlanBuilder& plan, const Network& network, const std::vector<Tensor>& gradients);
+    GradientSums(PlanBuilder& plan, Schedule& schedule, const Network& network, const std::vector<Tensor>& gradients);
 
     /// Adds the steps for the buckets that hold only later layers.
     void add_after(size_t layer);
@@ -28,9 +28,13 @@ private:
     };
 
     void add_next();
+    void add_sum(const Tensor& gradients, bool may_lag);
+    void add_conversion(const char* kernel, const Tensor& from, const Tensor& to);
 
     PlanBuilder& plan_;
+    Schedule& schedule_;
     std::deque<Bucket> waiting_;
+    Tensor widened_;  ///< The 16-bit buckets take turns in it.
 };
 
 }  // namespace lamina

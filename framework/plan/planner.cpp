@@ -340,7 +340,7 @@ void Planner::plan_backward() {
         for (size_t i = 0; i < loss_nodes().size(); ++i)
             plan_callers_delta(loss_nodes()[i].output(), request_.loss->losses()[i].weight());
 
-    GradientSums sums(builder_, network_, request_.backward->gradients());
+    GradientSums sums(builder_, plan_.schedule_, network_, request_.backward->gradients());
     for (size_t i = plan_.kernels_.size(); i-- > 0;) {
         Kernel& kernel = *plan_.kernels_[i];
         sums.add_after(kernel.nodes().back().layer);

@@ -21,6 +21,7 @@ public:
     [[nodiscard]] std::string name() const override { return nccl_->name(); }
 
     void sum(const TensorView& values, bool may_lag) override {
+        CHECK(values.type == DataType::F32);
         const Index before = kernels_in_graph();
         nccl_->sum(values, may_lag);
         kernels_added.push_back(kernels_in_graph() - before);
