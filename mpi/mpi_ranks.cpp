@@ -12,6 +12,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
+#include <mutex>
 #include <thread>
 
 // Open MPI's handles, such as MPI_SUM, are the addresses of objects in the library. MPICH's are plain numbers.
@@ -101,6 +102,7 @@ public:
         if (values.device != Device::Cpu || (values.type != DataType::F32 && values.type != DataType::F64))
             fail("ranks add up float32 and float64 on the host, not {} on the {}", to_string(values.type),
                  to_string(values.device));
+        const std::scoped_lock lock(calls_);
         check(MPI_Allreduce(MPI_IN_PLACE, values.data, static_cast<int>(values.size()),
                             values.type == DataType::F64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM, work_));
     }
@@ -119,7 +121,8 @@ protected:
 
     void end_job_unless_all_fail(const char* message) override {
         std::vector<size_t> hashes(count_, std::hash<std::string_view>()(message));
-        if (gather_in_time(hashes) && std::ranges::count(hashes, hashes.front()) == count_) return;
+        std::unique_lock lock(calls_);
+        if (gather_in_time(hashes, lock) && std::ranges::count(hashes, hashes.front()) == count_) return;
         std::cerr << fmt::format("Error on rank {}: {}\n", rank_, message);
         std::ignore = MPI_Abort(work_, EXIT_FAILURE);
         std::_Exit(EXIT_FAILURE);
@@ -127,19 +130,22 @@ protected:
 
 private:
     /// Whether all the ranks join in before long.
-    bool gather_in_time(std::vector<size_t>& hashes) const {
+    bool gather_in_time(std::vector<size_t>& hashes, std::unique_lock<std::mutex>& lock) const {
         constexpr double seconds = 2;
         MPI_Request request{};
         int status = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, hashes.data(), int{sizeof(size_t)}, MPI_BYTE, failures_,
                                     &request);
         int is_done = 0;
         for (const Stopwatch watch; status == MPI_SUCCESS && !is_done && watch.seconds() < seconds;) {
+            lock.unlock();
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
+            lock.lock();
             status = MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
         }
         return status == MPI_SUCCESS && is_done;
     }
 
+    std::mutex calls_;  // An error may come while another thread is in a sum that lags.
     MPI_Comm work_{};
     MPI_Comm failures_{};
     int rank_ = 0;

@@ -73,8 +73,10 @@ History Trainer::fit(const Dataset& data, const Split& split, const Callbacks& c
 }
 
 History Trainer::run(const Dataset& training, const Dataset& validation, Split split, const Callbacks& callbacks) {
+    // It outlives an error. Taking it down waits for the GPU and for NCCL, which may be waiting for other ranks.
+    std::optional<TrainingRun> run;
     return ranks_.together(
-        [&] { return TrainingRun(*this, training, validation, std::move(split), callbacks).train(); });
+        [&] { return run.emplace(*this, training, validation, std::move(split), callbacks).train(); });
 }
 
 void Trainer::set_learning_rate(double rate) {

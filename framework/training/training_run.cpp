@@ -55,12 +55,16 @@ TrainingRun::TrainingRun(Trainer& trainer, const Dataset& training, const Datase
                 BatchSharing(ranks_, trainer.forward_.context(), options_.per_rank_statistics)),
       batches_per_epoch_(divide_up(std::ssize(split_.training), options_.batch_size)),
       progress_{.epochs = options_.epochs, .samples = std::ssize(split_.training)} {
-    if (!ranks_.is_alone()) meet();
-    training_.prepare();
     if (split_.validation.empty()) return;
     validation_ = std::make_unique<Feed>(trainer.forward_, validation, std::ssize(split_.validation),
                                          PlanRequest{.batch_size = options_.batch_size, .loss = backward_.loss()},
                                          BatchSharing(ranks_));
+}
+
+void TrainingRun::prepare() {
+    if (!ranks_.is_alone()) meet();
+    training_.prepare();
+    if (!validation_) return;
     validation_->prepare();
     validation_->start(split_.validation);
 }
@@ -75,6 +79,7 @@ void TrainingRun::meet() {
 }
 
 History TrainingRun::train() {
+    prepare();
     const Stopwatch watch;
     trainer_.stopping_ = false;
     agree();

@@ -31,6 +31,8 @@ private:
     [[nodiscard]] Samples order_of(Index epoch) const;
     [[nodiscard]] std::optional<History::End> end() const;
 
+    void prepare();
+
     /// Checks that the ranks are to make the same run, and gives all the first one's weights.
     void meet();
 

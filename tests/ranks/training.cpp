@@ -308,6 +308,32 @@ TEST_CASE("Ranks find the step at which one of them diverges", "[device]") {
                       mentions("at step 3, in epoch 1, the loss stopped being finite"));
 }
 
+// Taking a run down waits for the GPU, and so perhaps for ever.
+TEST_CASE("A rank that fails can end the job before its run is taken down") {
+    struct Witness final : Ranks {
+        std::shared_ptr<int> token = std::make_shared<int>();
+        long holders_at_error = 0;
+        long holders_at_end = 0;
+
+    protected:
+        void end_job_unless_all_fail(const char* /*message*/) override { holders_at_end = token.use_count(); }
+    } ranks;
+
+    // The run has its own copies of the reader, and each holds the token.
+    Problem problem = table();
+    problem.data.inputs[0] =
+        Dataset::Input::streamed({samples, 4}, DataType::F32,
+                                 [token = ranks.token, held = problem.data.inputs[0]](
+                                     Index sample, const TensorView& row) { held.read_sample(sample, row); });
+    Model model = problem.model(execution());
+    const auto give_up = [&](const Progress& /*epoch*/) {
+        ranks.holders_at_error = ranks.token.use_count();
+        throw Error("the disk is gone");
+    };
+    CHECK_THROWS_WITH(problem.fit(model, ranks, {.on_epoch = give_up}), mentions("the disk is gone"));
+    CHECK(ranks.holders_at_end == ranks.holders_at_error);
+}
+
 TEST_CASE("Ranks with different options refuse to train") {
     const Problem problem = table();
     Model model = problem.model(execution());
