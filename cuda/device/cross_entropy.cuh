@@ -2,8 +2,8 @@
 
 // Cross-entropy for kernels in which a team of threads has a row of logits.
 
+#include <lamina/cuda/device/cross_entropy_row.cuh>
 #include <lamina/cuda/device/formulas.cuh>
-#include <lamina/cuda/device/softmax.cuh>
 
 /// It writes the terms if it `scores`, and the logits' delta if it `learns`. `TermDelta` returns each term's delta.
 template <class T, class TermDelta, bool scores, bool learns, bool ignores_padding>

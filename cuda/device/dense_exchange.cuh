@@ -6,6 +6,7 @@
 // moves a whole fragment with one access. A matrix of weights is laid out as [fragment along the depth][tile of units].
 
 #include <lamina/cuda/device/dense_layers.cuh>
+#include <lamina/cuda/device/row_team.cuh>
 
 namespace dense {
 
@@ -106,18 +107,11 @@ struct Vector {
     unsigned first_job;
 };
 
-/// In every lane.
-template <class Number>
-__forceinline__ Number sum_in_warp(Number value) {
-    for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(0xffffffff, value, distance);
-    return value;
-}
-
 struct alignas(8) Score {
     float loss;
     float hits;
 
-    __forceinline__ Score summed_in_warp() const { return {sum_in_warp(loss), sum_in_warp(hits)}; }
+    __forceinline__ Score summed_in_warp() const { return {team_sum(loss), team_sum(hits)}; }
 };
 
 /// What later steps write before this one has ended is there several times, for steps to take in turn: the network's

@@ -2,8 +2,8 @@
 
 // The loss of a slice of the batch. A loss gives `slopes` and a `score` for a team's row, and the `divisor` of both.
 
+#include <lamina/cuda/device/cross_entropy_row.cuh>
 #include <lamina/cuda/device/dense_exchange.cuh>
-#include <lamina/cuda/device/softmax.cuh>
 
 namespace dense {
 
@@ -55,7 +55,7 @@ struct CrossEntropy {
         float total = 0;
         const auto weight = [&](unsigned row) { return target().weight(static_cast<float>(labels[order[row]])); };
         read_each<8>(warp_lane(), divides_by_weights ? batch : 0, 32, weight, [&](float part) { total += part; });
-        return divides_by_weights ? sum_in_warp(total) : 1;
+        return divides_by_weights ? team_sum(total) : 1;
     }
 
     template <class Team, class Memory>

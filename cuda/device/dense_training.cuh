@@ -116,7 +116,7 @@ private:
             read_each<36>(
                 warp_lane(), parts, 32, [&](unsigned i) { return exchange_.penalties[sum * parts + i]; },
                 [&](float term) { part += term; });
-            totals[Net::has_one_rule && sum >= matrix_sums ? sum - matrix_sums : sum] += sum_in_warp(part);
+            totals[Net::has_one_rule && sum >= matrix_sums ? sum - matrix_sums : sum] += team_sum(part);
         });
         __syncwarp();
         if (!leads()) return;

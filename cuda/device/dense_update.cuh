@@ -224,7 +224,7 @@ private:
     template <int count>
     __forceinline__ void publish_penalties(Sums<count, 1>& sums, int first) const {
         sums.for_each([&](int sum, int, float part) {
-            const float total = sum_in_warp(part);
+            const float total = team_sum(part);
             if (warp_lane() == 0)
                 exchange_.penalties[((first + sum) * gridDim.x + blockIdx.x) * warps + warp_index()] = total;
         });

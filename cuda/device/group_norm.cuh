@@ -5,7 +5,7 @@
 // shared memory through all three. Otherwise each stage is a launch.
 
 #include <lamina/cuda/device/hopper.cuh>
-#include <lamina/cuda/device/softmax.cuh>
+#include <lamina/cuda/device/row_team.cuh>
 
 /// A block's part of a sample: some rows of a slab of channels. A thread takes one pack of every `Norm::height`th row.
 template <class Norm>

@@ -4,13 +4,7 @@
 // a row, and whether it `is_centred` and `has_bias`.
 
 #include <lamina/cuda/device/formulas.cuh>
-
-template <int team>
-__forceinline__ float team_sum(float value) {
-#pragma unroll
-    for (int distance = team / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0U, value, distance);
-    return value;
-}
+#include <lamina/cuda/device/row_team.cuh>
 
 /// A team of neighbouring threads has a row, which it holds in registers unless that is very wide.
 template <class Norm, int team, class T = typename Norm::Type>

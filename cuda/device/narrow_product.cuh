@@ -4,7 +4,7 @@
 // `Shape` supplies the type T; inputs and units; and for the forward pass lanes, and the width of the team for a row.
 
 #include <lamina/cuda/device/composed.cuh>
-#include <lamina/cuda/device/softmax.cuh>
+#include <lamina/cuda/device/row_team.cuh>
 
 /// Stands in for a loss.
 struct NoLoss {
@@ -64,8 +64,7 @@ __global__ void __launch_bounds__(block_size)
 
     Pack<float, 1> result{};
     unrolled<Shape::units>([&](int unit) {
-        for (int distance = Shape::width / 2; distance > 0; distance /= 2)
-            sums[unit] += __shfl_xor_sync(0xffffffff, sums[unit], distance);
+        sums[unit] = team_sum<Shape::width>(sums[unit]);
         if (unit == own_unit) result.values[0] = sums[unit];
     });
     Sums<0, 1> none;

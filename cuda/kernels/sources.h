@@ -13,7 +13,7 @@ namespace lamina::cuda {
 KernelSource gather_source(const Gather& gather);
 KernelSource concat_source(DataType type, Index lanes, bool joins);
 
-/// How many threads share a row of so many columns, as softmax.cuh's RowTeam.
+/// How many threads share a row of so many columns, as a RowTeam of row_team.cuh.
 Index team_width(Index columns);
 
 /// `function` is one of the kernels of softmax.cuh.
