@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/composed_producer.h>
+#include <lamina/cuda/kernels/epilogue.h>
 #include <lamina/cuda/kernels/formula_printer.h>
 #include <lamina/cuda/kernels/sweep_launch.h>
 
@@ -39,9 +40,7 @@ private:
 
 bool LeadingFormulas::can_lead(const SweepProgram& epilogue) const {
     constexpr Index most_sums = 4;
-    const bool ignores_channels = epilogue.channels == 1 && !epilogue.has_ending();
-    return epilogue.size == result->size() && (epilogue.channels == result->columns() || ignores_channels) &&
-           sums_of(epilogue) <= most_sums;
+    return epilogue.size == result->size() && suits_rows_of(*result, epilogue) && sums_of(epilogue) <= most_sums;
 }
 
 Index LeadingFormulas::lanes_with(const SweepProgram& epilogue) const {

@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/direct_tiling.h>
+#include <lamina/cuda/kernels/sizes.h>
 
 #include <algorithm>
 
@@ -10,7 +11,6 @@ using Kind = LinearPass::Kind;
 constexpr int side = PatchLayout::side;
 constexpr int most_results = 1024;
 constexpr int most_warps = 16;  // On a multiprocessor, with 128 registers for each thread.
-constexpr Index cell_bytes = 16;
 
 // What things take on one multiprocessor, in clocks. These are rough.
 constexpr double copying_a_cell = 0.6;

@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/group_norm_kernel.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
@@ -9,9 +10,6 @@
 
 namespace lamina::cuda {
 namespace {
-
-constexpr Index warp_size = 32;
-constexpr Index cell_bytes = 16;
 
 /// How blocks of `width` by `height` threads share a sample: across its channels in slabs, and down it in chunks.
 struct Chunking {

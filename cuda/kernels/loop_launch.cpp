@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/loop_launch.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/framework/core/fail.h>
 
 #include <algorithm>
@@ -11,8 +12,6 @@ using strided::Axis;
 using strided::Loop;
 using strided::Nest;
 using Function = LoopVariant::Function;
-
-Index power_of_two_from(Index size) { return static_cast<Index>(std::bit_ceil(static_cast<size_t>(size))); }
 
 /// The widest pack in which an operand can be walked along `axis`, where its stride is 1.
 Index widest_pack(const Loop& loop, size_t operand, const Axis& axis) {
@@ -131,8 +130,7 @@ void LoopLaunch::plan_transpose(const Loop& loop, LoopVariant variant) {
 }
 
 void LoopLaunch::plan_fold(const Loop& loop, LoopVariant variant, Index multiprocessors) {
-    constexpr Index most_lanes = 8;  // More partials would not fit shared memory.
-    constexpr Index warp = 32;
+    constexpr Index most_lanes = 8;   // More partials would not fit shared memory.
     constexpr Index least_packs = 4;  // For each thread.
 
     Nest kept = loop.kept();
@@ -145,7 +143,7 @@ void LoopLaunch::plan_fold(const Loop& loop, LoopVariant variant, Index multipro
     arguments_.kept = walk_of(kept);
     arguments_.folded = walk_of(folded);
 
-    const Index neighbours = variant.packs_folded ? 1 : std::min(warp, power_of_two_from(kept.size()));
+    const Index neighbours = variant.packs_folded ? 1 : std::min(warp_size, power_of_two_from(kept.size()));
     const Index team = std::min(power_of_two_from(folded.size() / (2 * least_packs)), block_size / neighbours);
     const Index teams = block_size / team;
     const Index blocks = divide_up(kept.size(), teams);

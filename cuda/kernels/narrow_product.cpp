@@ -1,3 +1,4 @@
+#include <lamina/cuda/kernels/epilogue.h>
 #include <lamina/cuda/kernels/formula_printer.h>
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/narrow_product.h>
@@ -55,7 +56,7 @@ public:
     [[nodiscard]] bool is_exact() const override { return true; }
 
     [[nodiscard]] bool accepts(const SweepProgram& epilogue) const override {
-        return !epilogue.has_ending() && (epilogue.channels == 1 || epilogue.channels == pass_.y->columns());
+        return !epilogue.has_ending() && suits_rows_of(*pass_.y, epilogue);
     }
 
     [[nodiscard]] Step make_step(Schedule& /*schedule*/, const SweepProgram& epilogue) const override {

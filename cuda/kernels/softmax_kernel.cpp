@@ -1,11 +1,12 @@
 #include <lamina/cuda/kernels/kernels.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/kernel.h>
 #include <lamina/operators/activation/softmax_op.h>
 
-#include <bit>
+#include <algorithm>
 
 namespace lamina::cuda {
 namespace {
@@ -44,10 +45,7 @@ public:
 
 }  // namespace
 
-Index team_width(Index columns) {
-    constexpr size_t warp = 32;
-    return static_cast<Index>(std::min(warp, std::bit_ceil(static_cast<size_t>(columns))));
-}
+Index team_width(Index columns) { return std::min(warp_size, power_of_two_from(columns)); }
 
 KernelSource softmax_source(std::string_view function, DataType type, Index team_width) {
     return {"#include <lamina/cuda/device/softmax.cuh>",

@@ -6,7 +6,7 @@ namespace lamina::cuda {
 
 inline constexpr int hopper = 90;
 
-/// The first GPU that CUDA_VISIBLE_DEVICES leaves.
+/// The first GPU that CUDA_VISIBLE_DEVICES leaves or, under mpirun, the one for this rank.
 struct Gpu {
     std::string name{};
     int architecture = 0;  ///< Such as 90.

@@ -1,3 +1,4 @@
+#include <lamina/cuda/kernels/epilogue.h>
 #include <lamina/cuda/kernels/meeting.h>
 #include <lamina/cuda/kernels/product/layout.h>
 #include <lamina/cuda/kernels/product/producer.h>
@@ -21,9 +22,7 @@ EpilogueLoad load_of(const SweepProgram& epilogue, TensorRef result) {
 // More than this would not fit in the crew's registers.
 bool ProductProducer::accepts(const SweepProgram& epilogue) const {
     const EpilogueLoad load = load_of(epilogue, result());
-    const bool has_rows =
-        epilogue.channels == result()->columns() || (epilogue.channels == 1 && !epilogue.has_ending());
-    return has_rows && load.sums <= 4 && load.loads <= 6;
+    return suits_rows_of(*result(), epilogue) && load.sums <= 4 && load.loads <= 6;
 }
 
 LateBytes ProductProducer::map_of_source(const ProductTiling& tiling) const {

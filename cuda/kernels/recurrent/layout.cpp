@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/recurrent/layout.h>
+#include <lamina/cuda/kernels/sizes.h>
 
 #include <algorithm>
 #include <limits>
@@ -6,11 +7,9 @@
 namespace lamina::cuda {
 namespace {
 
-constexpr Index warp_size = 32;
 constexpr Index most_warps = 12;
 constexpr Index fragment_side = 16;
 constexpr Index fragment_bytes = 32;
-constexpr Index cell_bytes = 16;
 
 class Choice {
 public:

@@ -1,3 +1,4 @@
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/plan/kernel.h>
@@ -5,12 +6,10 @@
 #include <lamina/operators/transformer/position_ops.h>
 
 #include <algorithm>
-#include <bit>
 
 namespace lamina::cuda {
 namespace {
 
-constexpr Index warp = 32;
 constexpr auto header = "#include <lamina/cuda/device/embedding.cuh>";
 
 void add(PlanBuilder& plan, Step step, const KernelSource& source, Extent grid, std::vector<Argument> arguments) {
@@ -39,7 +38,7 @@ public:
         const Index samples = ids->shape[0];
         if (const TensorRef lengths = node().outputs[1]; plan.is_read(lengths))
             add(plan, {.kernel = "lengths", .reads = {ids}, .writes = {lengths}}, {header, "count_tokens<>"},
-                {divide_up(samples * warp, block_size)},
+                {divide_up(samples * warp_size, block_size)},
                 {ids, lengths, narrow(samples), narrow(ids->size() / samples)});
     }
 
@@ -53,12 +52,11 @@ public:
         // Chunks share out the tokens of a frequent id. Their tables hold no more values than the delta.
         constexpr Index shortest_chunk = 512;
         constexpr Index most_chunks = 256;
-        constexpr Index warps_in_block = block_size / warp;
+        constexpr Index warps_in_block = block_size / warp_size;
         const Index chunks = std::clamp<Index>(ids->size() / std::max(vocabulary, shortest_chunk), 1, most_chunks);
         const Index remainders = std::max(warps_in_block, std::min(vocabulary, 4096 / chunks));
-        const auto blocks =
-            static_cast<Index>(std::bit_ceil(static_cast<size_t>(divide_up(remainders, warps_in_block))));
-        const Index bands = divide_up(delta->columns() / lanes_for(delta->type, delta->columns()), warp);
+        const Index blocks = power_of_two_from(divide_up(remainders, warps_in_block));
+        const Index bands = divide_up(delta->columns() / lanes_for(delta->type, delta->columns()), warp_size);
 
         const TensorRef tables = plan.tensor(gradient->shape.batched(chunks), Element::Wide);
         add(plan, {.kernel = "embedding, sums by id", .reads = {ids, delta}, .writes = {tables}},

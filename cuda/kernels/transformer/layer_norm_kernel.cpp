@@ -1,4 +1,6 @@
+#include <lamina/cuda/kernels/epilogue.h>
 #include <lamina/cuda/kernels/formula_printer.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/framework/core/fail.h>
@@ -7,12 +9,9 @@
 #include <lamina/operators/normalization/layer_norm_op.h>
 
 #include <algorithm>
-#include <bit>
 
 namespace lamina::cuda {
 namespace {
-
-constexpr Index warp = 32;
 
 /// How the kernels of layer_norm.cuh divide a row.
 struct Row {
@@ -29,14 +28,12 @@ static constexpr bool is_centred = {}, has_bias = {};
                            device_name(type), lanes, packs, op.is_centred(), op.has_bias())) {}
 
     /// Forwards: few enough threads that each has several packs in flight.
-    [[nodiscard]] Index team() const { return std::min(warp, power_from(divide_up(packs, 4))); }
+    [[nodiscard]] Index team() const { return std::min(warp_size, power_of_two_from(divide_up(packs, 4))); }
 
     /// Backwards: a thread for each pack of a band.
     [[nodiscard]] Index columns() const {
-        return packs < warp ? power_from(packs) : std::min(block_size, round_up(packs, warp));
+        return packs < warp_size ? power_of_two_from(packs) : std::min(block_size, round_up(packs, warp_size));
     }
-
-    static Index power_from(Index count) { return static_cast<Index>(std::bit_ceil(static_cast<size_t>(count))); }
 
     Index lanes;
     Index packs;
@@ -58,9 +55,8 @@ public:
     }
 
     [[nodiscard]] bool accepts(const SweepProgram& epilogue) const override {
-        const bool has_rows =
-            epilogue.channels == result_->columns() || (epilogue.channels == 1 && !epilogue.has_ending());
-        return has_rows && epilogue.find(Operation::Sum).size() <= 2 && epilogue.find(Operation::Element).size() <= 5;
+        return suits_rows_of(*result_, epilogue) && epilogue.find(Operation::Sum).size() <= 2 &&
+               epilogue.find(Operation::Element).size() <= 5;
     }
 
     [[nodiscard]] Step make_step(Schedule& schedule, const SweepProgram& epilogue) const override {
