@@ -37,7 +37,7 @@ Path ExternalData::locate(const std::string& location) const {
     if (error) fail("cannot open its data in {:?}: {}; keep that file beside the model", location, error.message());
     // Caches of downloads link both the model and its data into one other folder.
     if (!lies_in(file, std::filesystem::canonical(folder, error)) &&
-        !lies_in(file, std::filesystem::canonical(model_, error).parent_path()))
+        file.parent_path() != std::filesystem::canonical(model_, error).parent_path())
         fail("its data in {:?} are linked to a file outside the model's folder; copy that file there", location);
     if (!std::filesystem::is_regular_file(file, error)) fail("its data in {:?} are not a regular file", location);
     return file;

@@ -3,11 +3,14 @@
 #include <lamina/framework/operator/pointwise_operator.h>
 #include <lamina/lamina.h>
 #include <lamina/serialization/onnx/file.h>
+#include <lamina/serialization/onnx/import/network.h>
 
 #include "support/catch.h"
 #include "support/compare.h"
 #include "support/device.h"
 #include "support/temporary_folder.h"
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -18,6 +21,10 @@ onnx::Graph exported(const Network& network, const OnnxOptions& options = {}) {
     const TemporaryFolder folder;
     export_onnx(folder / "net.onnx", network, options);
     return onnx::read_graph(folder / "net.onnx");
+}
+
+Network imported(const Network& network) {
+    return onnx::importing::blueprint_of(exported(network)).build(network.execution()).network;
 }
 
 Names node_types(const onnx::Graph& graph) {
@@ -91,16 +98,24 @@ TEST_CASE("Trained models come back from ONNX and read their data as before", "[
         export_onnx(folder / "net.onnx", trained);
         const Model model = load_model(folder / "net.onnx", {.device = device(), .precision = Precision::Fp32});
         CHECK(model.classes == trained.classes);
+        CHECK(model.network.parameter_count() == trained.network.parameter_count());  // The scaling stays fixed.
         const Tensor scores = predict(model.network, load_dataset(kept / data, model, {.targets = Targets::Ignored}));
         CHECK(relative_error(scores, read_npy((kept / name).concat(".npy"))) <= tolerance(Precision::Fp32));
     }
 }
 
-TEST_CASE("Tied weights are exported once") {
+TEST_CASE("Tied weights are exported once, and come back tied") {
     const Network network(
         {5}, {Embedding{.vocabulary = 100, .features = 8}, tied(Dense{.units = 100, .bias = false}, "embedding_0")});
     const auto is_large = [](const auto& named) { return named.second.values.size() >= 800; };
     CHECK(std::ranges::count_if(exported(network).initializers, is_large) == 1);
+    CHECK(imported(network).parameter_count() == 800);
+}
+
+TEST_CASE("Batch norm keeps its momentum") {
+    const Network network({3}, {BatchNorm{.momentum = 0.25}});
+    CHECK(std::get<float>(exported(network).nodes.at(0).attributes.at("momentum")) == 0.75F);
+    CHECK(imported(network).graph().layers().at(0).to_JSON().at("momentum") == 0.25);
 }
 
 TEST_CASE("One message names all the layers that ONNX cannot express") {

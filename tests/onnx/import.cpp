@@ -73,6 +73,83 @@ TEST_CASE("An open axis is the batch only if its entries stay apart") {
     CHECK(outputs_of(whole, Tensor::from<float>({2, 2, 1}, {3, 3, 0, 200})) == std::vector<float>{0.5, 0.5, 0, 1});
 }
 
+TEST_CASE("A slice that only a larger batch would notice is no batch's") {
+    const onnx::Node first_ten{"Slice", {"x"}, {"y"}, {{"starts", Integers{0}}, {"ends", Integers{10}}}};
+    CHECK_THROWS_WITH(blueprint_of(graph_of({open_batch, {4}}, {first_ten})), mentions("is not a batch"));
+}
+
+TEST_CASE("A batch size that is baked into a Reshape is explained") {
+    onnx::Graph graph = graph_of({open_batch, {2}, {2}}, {{"Reshape", {"x", "shape"}, {"y"}}});
+    graph.initializers["shape"] = integer_list({1, 4});
+    CHECK_THROWS_WITH(blueprint_of(graph), mentions("Reshape") && mentions("--axis batch=1"));
+    const Tensor x = Tensor::random({3, 2, 2}, 1);
+    CHECK(outputs_of(blueprint_of(graph, {{"batch", 1}}), x) == x.to_vector<float>());
+    CHECK_THROWS_WITH(blueprint_of(graph_of({open_batch}, {{"Einsum", {"x"}, {"y"}}})), !mentions("--axis"));
+}
+
+TEST_CASE("Pooling on which runtimes differ is refused") {
+    const onnx::Node pool{
+        "MaxPool",
+        {"x"},
+        {"y"},
+        {{"kernel_shape", Integers{2}}, {"strides", Integers{2}}, {"auto_pad", "VALID"}, {"ceil_mode", Index{1}}}};
+    CHECK_THROWS_WITH(blueprint_of(graph_of({open_batch, {1}, {5}}, {pool})), mentions("ceil_mode"));
+    CHECK(blueprint_of(graph_of({open_batch, {1}, {4}}, {pool})).build(execution()).network.output_shape() ==
+          Shape{1, 2});
+}
+
+TEST_CASE("Token ids are compared exactly, the padding id too") {
+    onnx::Graph graph = graph_of({open_batch, {3}}, {{"Gather", {"table", "x"}, {"rows"}},
+                                                     {"Equal", {"x", "id"}, {"is_id"}},
+                                                     {"Where", {"is_id", "filling", "rows"}, {"y"}}});
+    graph.inputs.front().type = DataType::I64;
+    graph.initializers = {{"table", {Tensor::from<float>({2}, {5, 6})}},
+                          {"filling", {Tensor::from<float>({1}, {9})}},
+                          {"id", integer_list({-1})}};
+    CHECK(outputs_of(blueprint_of(graph), Tensor::from<Index>({1, 3}, {1, 0, -1})) == std::vector<float>{6, 5, 9});
+
+    graph.nodes[1] = {"Cast", {"x"}, {"is_id"}, {{"to", Index{1}}}};
+    CHECK_THROWS_WITH(blueprint_of(graph), mentions("from token ids to floats"));
+    graph.nodes = {{"Equal", {"x", "id"}, {"y"}}};
+    graph.initializers["id"] = integer_list({Index{1} << 24U});
+    CHECK_THROWS_WITH(blueprint_of(graph), mentions("below 2^24"));
+}
+
+TEST_CASE("Layers that read one tensor share it") {
+    onnx::Graph graph = graph_of({open_batch, {4}}, {{"Identity", {"w"}, {"copy"}},
+                                                     {"Gemm", {"x", "w", "b"}, {"a"}},
+                                                     {"Relu", {"a"}, {"h"}},
+                                                     {"Gemm", {"h", "w", "b"}, {"y"}}});
+    graph.initializers = {{"w", {Tensor::random({4, 4}, 1)}}, {"b", {Tensor::random({4}, 2)}}};
+    const auto parameter_count = [&] { return blueprint_of(graph).build(execution()).network.parameter_count(); };
+    CHECK(parameter_count() == 20);
+    const Tensor x = Tensor::random({2, 4}, 3);
+    const std::vector<float> expected = outputs_of(blueprint_of(graph), x);
+
+    SECTION("but not a copy of it") {
+        graph.nodes.back().inputs[1] = "copy";
+        CHECK(outputs_of(blueprint_of(graph), x) == expected);
+    }
+    SECTION("but not its transpose") { graph.nodes.back().attributes["transB"] = Index{1}; }
+    SECTION("but not zeros") { graph.initializers = {{"w", {Tensor::zeros({4, 4})}}, {"b", {Tensor::zeros({4})}}}; }
+    CHECK(parameter_count() == 40);
+}
+
+TEST_CASE("Stored masks and bounds are not trained") {
+    onnx::Graph graph =
+        graph_of({open_batch, {3}},
+                 {{"Mul", {"x", "mask"}, {"a"}}, {"Max", {"a", "bounds"}, {"b"}}, {"Mul", {"b", "scale"}, {"y"}}});
+    graph.initializers = {{"mask", {Tensor::from<float>({3}, {1, 0, 1})}},
+                          {"bounds", {Tensor::random({3}, 1)}},
+                          {"scale", {Tensor::from<float>({3}, {1, 1, 1})}}};
+    const Model model = blueprint_of(graph).build(execution());
+    Names trained;
+    for (const LayerDefinition& layer : model.network.graph().layers())
+        if (!layer.frozen && (layer.settings.type() == "scale" || layer.settings.type() == "constant"))
+            trained.push_back(layer.settings.type());
+    CHECK(trained == Names("scale"));
+}
+
 TEST_CASE("Open axes beside the batch need sizes") {
     const onnx::Graph graph = graph_of({open_batch, {.name = "sequence"}, {4}}, {{"Relu", {"x"}, {"y"}}});
     CHECK_THROWS_WITH(blueprint_of(graph), mentions("--axis sequence="));
@@ -118,6 +195,13 @@ TEST_CASE("External data are read from the model's folder, and from nowhere else
     for (const char* name : {"net.onnx", "net.onnx.data"})
         create_symlink(folder / "in" / name, folder / "links" / name);
     CHECK(outputs_of(import_onnx(folder / "links/net.onnx"), x) == expected);
+
+    // A linked model does not open up all that lies below its folder.
+    copy_file(model, folder / "top.onnx");
+    create_directory(folder / "other");
+    create_symlink(folder / "top.onnx", folder / "other/net.onnx");
+    create_symlink(folder / "in/net.onnx.data", folder / "other/net.onnx.data");
+    CHECK_THROWS_WITH(import_onnx(folder / "other/net.onnx"), mentions("outside the model's folder"));
 
     folder.write("in/net.onnx.data", data.substr(1));
     CHECK_THROWS_WITH(import_onnx(model), mentions("truncated"));

@@ -19,6 +19,10 @@ Shape reordered(const Shape& shape, const AxisOrder& order) {
     return Shape(extents);
 }
 
+Array array_of(const Tensor& values) {
+    return {values.type == DataType::F64 ? Tensor::copy_of(values, DataType::F32) : values};
+}
+
 }  // namespace
 
 AxisOrder channels_last(size_t rank) {
@@ -34,6 +38,13 @@ AxisOrder channels_first(size_t rank) {
 }
 
 Index Exported::place_of(size_t axis) const { return 1 + (std::ranges::find(order, axis) - order.begin()); }
+
+Tensor Exported::arranged(const TensorView& values) const {
+    const Tensor result = permuted(values.reshaped(with_rank(values.shape, order.size())), order);
+    Shape extents = result.shape;
+    while (extents.rank() > 1 && extents[0] == 1) extents = extents.without_first();
+    return result.reshaped(extents);
+}
 
 std::string GraphBuilder::unique(const std::string& wanted) {
     std::string name = wanted;
@@ -53,10 +64,13 @@ GraphBuilder::Inputs GraphBuilder::add_with_outputs(size_t count, const std::str
     return outputs;
 }
 
-std::string GraphBuilder::constant(const Tensor& values, const std::string& name) {
-    const bool narrows = values.type == DataType::F64;
-    const Array array{narrows ? Tensor::copy_of(values, DataType::F32) : values};
-    return graph_.initializers.emplace(unique(layer_ + '.' + name), array).first->first;
+std::string GraphBuilder::weight(const Tensor& values, const std::string& name) {
+    return graph_.initializers.emplace(unique(layer_ + '.' + name), array_of(values)).first->first;
+}
+
+std::string GraphBuilder::constant(const Tensor& values) {
+    const bool looks_learned = is_floating(values.type) && values.size() > 1;
+    return looks_learned ? add("Constant", {}, {{"value", array_of(values)}}) : weight(values, "constant");
 }
 
 std::string GraphBuilder::number(double value) { return constant(Tensor::from<double>(Shape(), {value})); }
@@ -70,14 +84,7 @@ std::string GraphBuilder::integers(const Integers& values) {
 std::string GraphBuilder::counting(const Shape& shape, Index first) {
     Integers values(static_cast<size_t>(shape.size()));
     std::iota(values.begin(), values.end(), first);
-    return constant(Tensor::from(shape, values), "positions");
-}
-
-std::string GraphBuilder::beside(const Exported& like, const Tensor& values, const std::string& name) {
-    const Tensor arranged = permuted(values.reshaped(with_rank(values.shape, like.order.size())), like.order);
-    Shape shape = arranged.shape;
-    while (shape.rank() > 1 && shape[0] == 1) shape = shape.without_first();
-    return constant(arranged.reshaped(shape), name);
+    return constant(Tensor::from(shape, values));
 }
 
 std::string GraphBuilder::parameter(const Operator& op, size_t position) {
@@ -85,7 +92,7 @@ std::string GraphBuilder::parameter(const Operator& op, size_t position) {
     const TensorSpec spec = op.parameter_specs().at(position);
     std::string& name = parameters_[values.data];
     if (name.empty())
-        name = constant(spec.saved_axes.empty() ? borrowed(values) : permuted(values, spec.saved_axes), spec.name);
+        name = weight(spec.saved_axes.empty() ? borrowed(values) : permuted(values, spec.saved_axes), spec.name);
     return name;
 }
 

@@ -25,6 +25,9 @@ struct Exported {
     [[nodiscard]] Index place_of(size_t axis) const;
     [[nodiscard]] Index channel_place() const { return place_of(shape.rank() - 1); }
 
+    /// Values whose shape broadcasts to a sample, arranged to meet this tensor.
+    [[nodiscard]] Tensor arranged(const TensorView& values) const;
+
     /// Another tensor of this shape and order.
     [[nodiscard]] Exported as(std::string other) const { return {std::move(other), shape, order}; }
 };
@@ -44,17 +47,17 @@ public:
     std::string add(const std::string& type, Inputs inputs, Attributes attributes = {});
     Inputs add_with_outputs(size_t count, const std::string& type, Inputs inputs, Attributes attributes = {});
 
-    /// Floats are stored as float32. Other values are not copied.
-    std::string constant(const Tensor& values, const std::string& name = "constant");
+    /// An initializer. Floats are stored as float32, and other values are not copied.
+    std::string weight(const Tensor& values, const std::string& name);
+
+    /// Several floats become a Constant node, so that whoever fine-tunes the file does not take them for weights.
+    std::string constant(const Tensor& values);
     std::string number(double value);
     std::string integer(Index value);
     std::string integers(const Integers& values);
 
     /// Whole numbers from `first` on, in that shape.
     std::string counting(const Shape& shape, Index first = 0);
-
-    /// A constant whose shape broadcasts to a sample of `like`, arranged to meet that tensor.
-    std::string beside(const Exported& like, const Tensor& values, const std::string& name = "constant");
 
     /// Named and laid out as in a trained model's file. Tied parameters are stored once.
     std::string parameter(const Operator& op, size_t position);

@@ -47,7 +47,7 @@ private:
         switch (term.operation) {
             case Operation::Constant: return graph_.number(term.constant);
             case Operation::Scalar: return graph_.number(stored(term).to_vector<double>().front());
-            case Operation::Channel: return graph_.beside(like_, channel_values(term), name_in_files(term.tensor));
+            case Operation::Channel: return channel_tensor(term);
             case Operation::Expm1: return graph_.add("Sub", {graph_.add("Exp", x), graph_.number(1)});
             case Operation::Log1p: return graph_.add("Log", {graph_.add("Add", {x[0], graph_.number(1)})});
             case Operation::IfLess: return graph_.add("Where", {graph_.add("Less", {x[0], x[1]}), x[2], x[3]});
@@ -74,10 +74,11 @@ private:
             values.reshaped({values.size()}).slice(static_cast<Index>(term.constant), op_.input_shape().back()));
     }
 
-    [[nodiscard]] std::string name_in_files(TensorRef tensor) const {
+    std::string channel_tensor(const Symbol::Term& term) {
+        const Tensor values = like_.arranged(channel_values(term));
         for (size_t position = 0; const TensorSpec& spec : op_.parameter_specs())
-            if (&op_.parameter(position++) == tensor) return spec.name;
-        return "constant";
+            if (&op_.parameter(position++) == term.tensor) return graph_.weight(values, spec.name);
+        return graph_.constant(values);
     }
 
     [[noreturn]] void refuse() const {

@@ -24,13 +24,13 @@ Exported export_product(const ProductOp& op, const Site& site) {
     if (rank <= 4 && x.order == channels_first(rank)) {
         Integers extents{weight.shape[0], weight.shape[1]};
         extents.resize(rank + 1, 1);
-        const std::string filters = graph.constant(borrowed(weight.reshaped(Shape(extents))), name);
+        const std::string filters = graph.weight(borrowed(weight.reshaped(Shape(extents))), name);
         return {graph.add("Conv", operands(site, x.name, filters)), op.output_shape(), x.order};
     }
 
     const std::string matrix = graph.holds(weight)
                                    ? graph.add("Transpose", {graph.parameter(op, 0)}, {{"perm", Integers{1, 0}}})
-                                   : graph.constant(permuted(weight, AxisOrder{1, 0}), name + ".transposed");
+                                   : graph.weight(permuted(weight, AxisOrder{1, 0}), name + ".transposed");
     const std::string y = graph.add("MatMul", {graph.with_channels_last(x).name, matrix});
     return {site.bias ? graph.add("Add", {y, graph.parameter(*site.bias, 0)}) : y, op.output_shape()};
 }

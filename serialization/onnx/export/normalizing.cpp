@@ -14,11 +14,13 @@ GraphBuilder::Attributes epsilon_of(const auto& op) { return {{"epsilon", static
 Exported export_batch_norm(const BatchNormOp& op, const Site& site) {
     GraphBuilder& graph = site.graph;
     const Exported x = graph.with_channels_first(site.input());
+    GraphBuilder::Attributes attributes = epsilon_of(op);
+    attributes["momentum"] = static_cast<float>(1 - op.momentum());  // ONNX's is the share that is kept.
     return x.as(graph.add("BatchNormalization",
                           {x.name, graph.parameter(op, BatchNormOp::weight), graph.parameter(op, BatchNormOp::bias),
-                           graph.constant(borrowed(op.state(BatchNormOp::running_mean)), "running_mean"),
-                           graph.constant(borrowed(op.state(BatchNormOp::running_variance)), "running_var")},
-                          epsilon_of(op)));
+                           graph.weight(borrowed(op.state(BatchNormOp::running_mean)), "running_mean"),
+                           graph.weight(borrowed(op.state(BatchNormOp::running_variance)), "running_var")},
+                          attributes));
 }
 
 // GroupNormalization changed its meaning between opsets. Runtimes recognise this form of it.
@@ -32,8 +34,8 @@ Exported export_group_norm(const GroupNormOp& op, const Site& site) {
     std::string y = graph.add("InstanceNormalization", {groups, for_each_group(1), for_each_group(0)}, epsilon_of(op));
     y = graph.reshape(y, x.shape.without_last().batched(op.channels()));
     if (!op.is_affine()) return x.as(y);
-    y = graph.add("Mul", {y, graph.beside(x, borrowed(op.parameter(GroupNormOp::weight)), "weight")});
-    return x.as(graph.add("Add", {y, graph.beside(x, borrowed(op.parameter(GroupNormOp::bias)), "bias")}));
+    y = graph.add("Mul", {y, graph.weight(x.arranged(op.parameter(GroupNormOp::weight)), "weight")});
+    return x.as(graph.add("Add", {y, graph.weight(x.arranged(op.parameter(GroupNormOp::bias)), "bias")}));
 }
 
 Exported export_layer_norm(const LayerNormOp& op, const Site& site) {
@@ -54,8 +56,8 @@ Exported export_layer_norm(const LayerNormOp& op, const Site& site) {
 Exported export_scaling(const ScalingOp& op, const Site& site) {
     GraphBuilder& graph = site.graph;
     const Exported& x = site.input();
-    const std::string offset = graph.beside(x, borrowed(op.state(0)), "offset");
-    const std::string scale = graph.beside(x, borrowed(op.state(1)), "scale");
+    const std::string offset = graph.constant(x.arranged(op.state(0)));
+    const std::string scale = graph.constant(x.arranged(op.state(1)));
     return x.as(op.type() == "scaling" ? graph.add("Div", {graph.add("Sub", {x.name, offset}), scale})
                                        : graph.add("Add", {graph.add("Mul", {x.name, scale}), offset}));
 }
@@ -68,8 +70,8 @@ Exported export_bounding(const BoundingOp& op, const Site& site) {
     const auto is_uniform = [](const auto& bounds) { return std::ranges::min(bounds) == std::ranges::max(bounds); };
     if (is_uniform(lower) && is_uniform(upper))
         return x.as(graph.add("Clip", {x.name, graph.number(lower.front()), graph.number(upper.front())}));
-    const std::string raised = graph.add("Max", {x.name, graph.beside(x, borrowed(op.state(0)), "lower")});
-    return x.as(graph.add("Min", {raised, graph.beside(x, borrowed(op.state(1)), "upper")}));
+    const std::string raised = graph.add("Max", {x.name, graph.constant(x.arranged(op.state(0)))});
+    return x.as(graph.add("Min", {raised, graph.constant(x.arranged(op.state(1)))}));
 }
 
 }  // namespace

@@ -74,17 +74,17 @@ PortScaling take_target_scaling(TableEncoding& table, size_t head) {
 }  // namespace
 
 Exported PortScaling::applied_to(GraphBuilder& graph, Exported x) const {
-    const auto apply = [&](const char* type, const Numbers& numbers, double neutral, const char* name) {
+    const auto apply = [&](const char* type, const Numbers& numbers, double neutral) {
         if (std::ranges::count(numbers, neutral) == std::ssize(numbers)) return;
         const bool fits_channels = numbers.size() == 1 || std::ssize(numbers) == x.shape.back();
         const Tensor values =
             Tensor::uninitialized(fits_channels ? Shape{std::ssize(numbers)} : x.shape, DataType::F64);
         for (size_t i = 0; double& value : values.values<double>()) value = numbers[i++ % numbers.size()];
-        x.name = graph.add(type, {x.name, graph.beside(x, values, name)});
+        x.name = graph.add(type, {x.name, graph.constant(x.arranged(values))});
     };
-    apply("Sub", origin, 0, "origin");
-    apply("Mul", factor, 1, "factor");
-    apply("Add", offset, 0, "offset");
+    apply("Sub", origin, 0);
+    apply("Mul", factor, 1);
+    apply("Add", offset, 0);
     return x;
 }
 

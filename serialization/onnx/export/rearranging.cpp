@@ -93,7 +93,7 @@ Exported export_resize(const ResizeOp& op, const Site& site) {
     GraphBuilder::Inputs inputs{x.name, ""};
     if (is_multiple) {
         const std::vector scales{1, 1, rows.size / rows.input, columns.size / columns.input};
-        inputs.push_back(graph.constant(Tensor::copy_of(Tensor::from({4}, scales), DataType::F32), "scales"));
+        inputs.push_back(graph.constant(Tensor::copy_of(Tensor::from({4}, scales), DataType::F32)));
     } else {
         inputs.insert(inputs.end(), {"", graph.batched_like(x.name, {x.shape.back(), rows.size, columns.size})});
     }

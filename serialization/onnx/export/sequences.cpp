@@ -33,7 +33,7 @@ Results export_embedding(const EmbeddingOp& op, const Site& site) {
     const Exported ids = graph.with_channels_last(site.input());
 
     // The padding id, -1, gathers the last row.
-    const std::string zeros = graph.constant(Tensor::zeros({1, op.output_shape().back()}), "padding");
+    const std::string zeros = graph.constant(Tensor::zeros({1, op.output_shape().back()}));
     const std::string table = graph.add("Concat", {graph.parameter(op, 0), zeros}, {{"axis", 0}});
     const std::string rows = graph.add("Gather", {table, ids.name});
 
@@ -45,8 +45,9 @@ Results export_embedding(const EmbeddingOp& op, const Site& site) {
 
 Exported export_positions(const AddPositionsOp& op, const Site& site) {
     const Exported& x = site.input();
-    const Tensor table = op.is_learned() ? borrowed(op.parameter(0)) : op.fixed_table();
-    return x.as(site.graph.add("Add", {x.name, site.graph.beside(x, table, op.is_learned() ? "weight" : "table")}));
+    const std::string table = op.is_learned() ? site.graph.weight(x.arranged(op.parameter(0)), "weight")
+                                              : site.graph.constant(x.arranged(op.fixed_table()));
+    return x.as(site.graph.add("Add", {x.name, table}));
 }
 
 Exported export_rotary(const RotaryOp& op, const Site& site) {
@@ -56,11 +57,11 @@ Exported export_rotary(const RotaryOp& op, const Site& site) {
     const Index half = op.head_size() / 2;
     const Index turned = op.heads() * op.head_size();
     const Tensor table = permuted(op.fixed_table().reshaped({positions, 2, 1, half}), AxisOrder{1, 0, 2, 3});
-    const auto part_of_table = [&](Index part, const char* name) {
-        return graph.constant(Tensor::copy_of(table.slice(part, 1), DataType::F32), name);
+    const auto part_of_table = [&](Index part) {
+        return graph.constant(Tensor::copy_of(table.slice(part, 1), DataType::F32));
     };
-    const std::string sines = part_of_table(0, "sines");
-    const std::string cosines = part_of_table(1, "cosines");
+    const std::string sines = part_of_table(0);
+    const std::string cosines = part_of_table(1);
 
     GraphBuilder::Inputs parts{x.name};
     if (turned < x.shape.back()) parts = split(graph, x.name, 2, {turned, x.shape.back() - turned});
@@ -145,9 +146,9 @@ Exported export_recurrent(const RecurrentOp& op, const Site& site) {
     const Exported& x = site.input();
 
     GraphBuilder::Inputs inputs{swap_axes(graph, x.name, {x.place_of(0), 0, x.place_of(1)}),
-                                graph.constant(stacked(op, {InputWeight}), "weight_ih"),
-                                graph.constant(stacked(op, {StateWeight}), "weight_hh"),
-                                settings.bias ? graph.constant(stacked(op, {InputBias, StateBias}), "bias") : ""};
+                                graph.weight(stacked(op, {InputWeight}), "weight_ih"),
+                                graph.weight(stacked(op, {StateWeight}), "weight_hh"),
+                                settings.bias ? graph.weight(stacked(op, {InputBias, StateBias}), "bias") : ""};
     if (site.inputs.size() > 1)
         inputs.push_back(
             graph.add("Cast", {graph.reshape(site.inputs[1].name, Shape())}, {{"to", code_of(DataType::I32)}}));

@@ -55,7 +55,7 @@ std::optional<Value> fused_with_constant(Builder& builder, const Value& x, const
     const bool is_lone_bias = adds && !constant.origin.empty() && constant.rank() == 1 && numbers.size() == 1 &&
                               x.extent(x.rank() - 1) == 1 && builder.source_of(x).type == Dense::type;
     const bool is_learned = is_lone_bias || builder.is_learned(constant);
-    if (!is_learned && std::ranges::count(numbers, numbers.front()) == std::ssize(numbers))
+    if (!is_learned && Constants::is_uniform(constant))
         return numbers.front() == (adds ? 0 : 1) ? x : builder.apply(x, fixed(numbers.front()));
 
     if (const auto axis = is_lone_bias ? x.rank() - 1 : channel_axis(builder, x, constant)) {
@@ -196,9 +196,7 @@ Value activate(Builder& builder, const Value& x, const std::string& function) {
 }
 
 Value choose(Builder& builder, const Value& test, const Value& then, const Value& otherwise) {
-    Values operands{test, then, otherwise};
-    for (Value& x : operands) x.origin.clear();  // Constants here are masks and fillings, and not to be trained.
-    return combine(builder, Where{}, operands).typed_like(then);
+    return combine(builder, Where{}, {test.fixed(), then.fixed(), otherwise.fixed()}).typed_like(then);
 }
 
 Value reduce(Builder& builder, const Value& x, const Order& axes, PoolMethod method) {

@@ -3,6 +3,7 @@
 #include <lamina/operators/layers/basic.h>
 #include <lamina/serialization/onnx/import/builder.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace lamina::onnx::importing {
@@ -76,8 +77,12 @@ Value Builder::one_sample(const Value& constant) {
 
 bool Builder::is_learned(const Value& constant) {
     constexpr double least_mask = 1e4;
-    return !constant.origin.empty() && is_floating(constant.type) && constant.size() > 1 &&
-           constants.all_of(constant, [](double number) { return std::abs(number) < least_mask; });
+    if (constant.origin.empty() || !is_floating(constant.type) || constant.size() <= 1) return false;
+    const std::vector<double> numbers = constants.numbers(constant);
+    const Index zeros = std::ranges::count(numbers, 0);
+    const Index ones = std::ranges::count(numbers, 1);
+    if (zeros > 0 && ones > 0 && zeros + ones == constant.size()) return false;
+    return std::ranges::all_of(numbers, [](double number) { return std::abs(number) < least_mask; });
 }
 
 Reading Builder::read(const Value& x, const std::optional<Reading>& beside) {

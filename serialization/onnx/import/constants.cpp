@@ -73,6 +73,12 @@ bool Constants::all_of(const Value& x, const std::function<bool(double)>& test) 
     return std::ranges::all_of(numbers(x), test);
 }
 
+bool Constants::is_uniform(const Value& x) {
+    const Index width = size_of(x.data.type);
+    return x.size() <= 1 ||
+           std::memcmp(x.data.data, bytes_of(x.data) + width, static_cast<size_t>(x.data.bytes() - width)) == 0;
+}
+
 bool Constants::are_equal(const Value& a, const Value& b) {
     if (a.type != b.type || a.extents() != b.extents()) return false;
     if (a.size() == 0 || (a.data.data == b.data.data && a.view == b.view)) return true;

@@ -26,6 +26,7 @@ public:
     std::vector<double> numbers(const Value& x);
     Integers integers(const Value& x);
     bool all_of(const Value& x, const std::function<bool(double)>& test);
+    static bool is_uniform(const Value& x);
     bool are_equal(const Value& a, const Value& b);
 
     Value converted(const Value& x, DataType type);

@@ -1,7 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/network/graph.h>
 #include <lamina/operators/layers/rearranging.h>
-#include <lamina/serialization/onnx/import/draft.h>
+#include <lamina/serialization/onnx/import/ties.h>
 
 #include <nlohmann/json.hpp>
 
@@ -23,10 +23,20 @@ std::string module_of(const DraftLayer& layer) {
     return layer.weights.empty() ? "" : layer.scope;
 }
 
+std::vector<Shape> shapes_of(const std::vector<Reading>& readings) {
+    std::vector<Shape> shapes(readings.size());
+    std::ranges::transform(readings, shapes.begin(), &Reading::shape);
+    return shapes;
+}
+
 class Finisher {
 public:
     Finisher(const Draft& draft, Constants& constants)
-        : draft_(draft), constants_(constants), readers_(draft.count_readers()), names_(draft.layers.size()) {}
+        : draft_(draft),
+          constants_(constants),
+          readers_(draft.count_readers()),
+          names_(draft.layers.size()),
+          ties_(constants) {}
 
     Finished finish() && {
         for (size_t i = 0; i < names_.size() && draft_.layers[i].type == "input"; ++i)
@@ -108,17 +118,19 @@ private:
         const auto is_lengths = [&](const Reading& input) { return draft_.layers[input.layer].type == "lengths"; };
         if (std::ranges::any_of(layer.inputs, is_lengths) &&
             !std::set<std::string_view>{"rnn", "lstm", "gru", "global_pool"}.contains(layer.type))
-            fail("lengths that are counted from token ids are supported only for recurrent layers and pooling");
+            fail(
+                "an embedding's lengths are supported only for recurrent layers and pooling, not for attention; use "
+                "the model that this file was exported from");
         if (name.empty()) name = new_name(module_of(layer), layer.type);
 
         Json settings = *layer.settings;
         Weights weights = layer.weights;
         complete(layer, settings, weights);
-        if (layer.twin && *layer.twin < position && readers_[*layer.twin] > 0) {
-            settings["tied_to"] = names_[*layer.twin];
-            weights.clear();
-        }
-        graph_.add(LayerDefinition::from_JSON(settings), from, name);
+        LayerDefinition definition = LayerDefinition::from_JSON(settings);
+        const bool follows_twin = layer.twin && *layer.twin < position && readers_[*layer.twin] > 0;
+        definition.tied_to = follows_twin ? ties_.owner_of(names_[*layer.twin])
+                                          : ties_.add({name, definition, shapes_of(layer.inputs), weights});
+        graph_.add(definition, from, name);
         for (auto& [parameter, weight] : weights) {
             constants_.charge(weight.size(), sizeof(float));
             weights_.emplace_back(fmt::format("{}.{}", name, parameter), std::move(weight));
@@ -131,6 +143,7 @@ private:
     std::vector<std::string> names_;
     std::set<std::string> taken_;
     std::map<std::pair<size_t, std::string>, std::string> reshapes_;
+    Ties ties_;
     lamina::Graph graph_;
     std::vector<std::pair<std::string, Value>> weights_;
 };
@@ -140,9 +153,7 @@ private:
 size_t Draft::add(const LayerDefinition& definition, std::vector<Reading> inputs, Weights weights, std::string scope) {
     constexpr size_t most_layers = 100'000;
     if (layers.size() >= most_layers) fail("the network would have over {} layers", most_layers);
-    std::vector<Shape> shapes(inputs.size());
-    std::ranges::transform(inputs, shapes.begin(), &Reading::shape);
-    const Shape shape = Layer(definition, std::move(shapes)).output_shape();
+    const Shape shape = Layer(definition, shapes_of(inputs)).output_shape();
     layers.push_back({definition.settings.type(), std::make_shared<Json>(definition.to_JSON()), std::move(inputs),
                       shape, std::move(weights), std::move(scope)});
     return layers.size() - 1;

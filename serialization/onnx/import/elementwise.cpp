@@ -43,8 +43,12 @@ Value power(Builder& builder, const Value& x, const Value& exponent) {
     return n < 0 ? reciprocal(builder, result) : result;
 }
 
-Value minimum(Builder& builder, const Value& a, const Value& b) { return combine(builder, Minimum{}, {a, b}); }
-Value maximum(Builder& builder, const Value& a, const Value& b) { return combine(builder, Maximum{}, {a, b}); }
+Value minimum(Builder& builder, const Value& a, const Value& b) {
+    return combine(builder, Minimum{}, {a.fixed(), b.fixed()});
+}
+Value maximum(Builder& builder, const Value& a, const Value& b) {
+    return combine(builder, Maximum{}, {a.fixed(), b.fixed()});
+}
 
 /// From left to right. `fold` serves constants, and `compute` floats that depend on the samples.
 Value calculate(Call& call, Fold fold, Binary compute) {
@@ -119,12 +123,14 @@ Value compare_ids(Builder& builder, const Value& ids, double number, Fold fold) 
     const Index vocabulary = builder.vocabularies.at(layer_of(ids));
     builder.constants.charge(vocabulary, sizeof(double));
     std::vector<double> answers(static_cast<size_t>(vocabulary));
-    for (Index id = 0; id < vocabulary; ++id) answers[id] = fold(std::array{static_cast<double>(id), number});
+    const auto answer = [&](Index id) { return fold(std::array{static_cast<double>(id), number}); };
+    const bool negates = answer(-1) != 0;  // Padding embeds to 0.
+    for (Index id = 0; id < vocabulary; ++id) answers[id] = negates ? 1 - answer(id) : answer(id);
     Value result = ids;
     result.layer = builder.add(frozen(Embedding{.vocabulary = vocabulary, .features = 1}),
                                {{layer_of(ids), builder.source_of(ids).shape}},
                                {{"weight", builder.constants.of({vocabulary, 1}, answers)}});
-    return result;
+    return negates ? activate(builder, result, "not") : result;
 }
 
 Value compare(Builder& builder, const Value& a, const Value& b, Fold fold, Binary compute) {
@@ -132,10 +138,13 @@ Value compare(Builder& builder, const Value& a, const Value& b, Fold fold, Binar
     if (a.is_constant() && b.is_constant()) return as_bools(constants.computed({a, b}, DataType::U8, fold));
     if (a.layer && builder.vocabularies.contains(*a.layer) && b.is_constant() && b.size() == 1 && b.rank() <= a.rank())
         return as_bools(compare_ids(builder, a, constants.numbers(b).front(), fold));
-    const auto fixed = [&](const Value& x) {
-        return x.is_constant() ? constants.computed({x}, DataType::F64, [](Arguments same) { return same[0]; }) : x;
+    const auto operand = [&](const Value& x) {
+        if (!x.is_constant()) return x;
+        if (!is_floating(x.type) && !constants.all_of(x, [](double number) { return std::abs(number) < 0x1p24; }))
+            fail("is supported only with integers below 2^24, which floats tell apart");
+        return constants.converted(x.fixed(), DataType::F64);
     };
-    return as_bools(compute(builder, fixed(a), fixed(b)));
+    return as_bools(compute(builder, operand(a), operand(b)));
 }
 
 template <class Relation>

@@ -106,6 +106,16 @@ Finished import_batch(const Graph& graph, const std::vector<Input>& inputs, Inde
     return finish(builder.draft, builder.constants);
 }
 
+/// The message, or an empty one if the graph is imported.
+std::string fault_with_one_sample(const Graph& graph, const std::vector<Input>& inputs) {
+    try {
+        std::ignore = import_batch(graph, inputs, 1);
+        return "";
+    } catch (const Error& error) {
+        return error.what();
+    }
+}
+
 /// Shapes are worked out for two sizes of batch, which must give one network.
 Finished import_open_batch(const Graph& graph, const std::vector<Input>& inputs) {
     const Input& open = *std::ranges::find_if(inputs, [](const Input& input) { return input.batch_axis.has_value(); });
@@ -127,6 +137,12 @@ Finished import_open_batch(const Graph& graph, const std::vector<Input>& inputs)
             "the open axis {:?} is not a batch, since {} does not keep its entries apart; give it a size, as in "
             "--axis {}=1",
             axis, where.what(), axis);
+    } catch (const Error& error) {
+        if (fault_with_one_sample(graph, inputs) == error.what()) throw;
+        fail(
+            "{}\nThe open axis {:?} was taken for a batch of 2 or 3. If the model needs one size there, give it, as in "
+            "--axis {}=1",
+            error.what(), axis, axis);
     }
 }
 

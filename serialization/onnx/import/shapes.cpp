@@ -2,10 +2,11 @@
 
 #include <lamina/operators/layers/basic.h>
 #include <lamina/operators/layers/transformer.h>
-#include <lamina/serialization/onnx/import/call.h>
+#include <lamina/serialization/onnx/import/patterns.h>
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace lamina::onnx::importing {
 namespace {
@@ -88,6 +89,8 @@ Value cast(Call& call, DataType type, bool to_bools) {
     const Value& x = call.input();
     if (to_bools) return x.is_bool ? x : is_nonzero(call.builder, x);
     if (x.is_constant()) return call.constants.converted(x, type);
+    if (is_floating(type) && call.builder.vocabularies.contains(layer_of(x)))
+        fail("is not supported from token ids to floats; give the model those as an input of their own");
     const bool keeps_values = type == x.type || type == DataType::I64 || type == DataType::I32;
     const bool rounds = type == DataType::BF16 ? type != x.type : !is_floating(type) && is_floating(x.type);
     if (!x.is_bool && (rounds || !(is_floating(type) || keeps_values)))
@@ -103,6 +106,13 @@ Value translate_cast(Call& call) {
 }
 
 Value translate_cast_like(Call& call) { return cast(call, call.input(1).type, call.input(1).is_bool); }
+
+/// TorchScript's exporter stores equal parameters once, and names the others by Identity.
+Value translate_identity(Call& call) {
+    Value x = call.input();
+    if (!x.origin.empty()) x.origin = call.node.outputs.front();
+    return x;
+}
 
 Value translate_dropout(Call& call) {
     if (call.has(2) && call.number(2) != 0) fail("training mode is not supported; export the model for inference");
@@ -174,6 +184,9 @@ Value translate_slice(Call& call) {
 
     for (size_t i = 0; i < axes.size(); ++i) {
         const Index extent = x.extent(axes[i]);
+        const bool ends_later = ends[i] > extent && ends[i] < std::numeric_limits<std::int32_t>::max();
+        if (x.view.has_batch(axes[i]) && (ends_later || starts[i] < -extent))
+            throw MixesSamples();  // It would cut a larger batch.
         const Index step = std::clamp(steps[i], -extent - 1, extent + 1);
         const Index back = step < 0 ? 1 : 0;
         const Index start = clamped_position(starts[i], extent, 0, extent - back);
@@ -205,6 +218,15 @@ Values translate_split(Call& call) {
     return pieces;
 }
 
+/// Without the row of zeros that Lamina's export appends for the padding id.
+const Value& table_of(Call& call) {
+    const Expression table(call, call.node.inputs.front());
+    const bool is_padded = table.is("Concat") && table.call().node.inputs.size() == 2 &&
+                           table[0].value().extent(0) + 1 == table.value().extent(0) &&
+                           call.constants.all_of(table[1].value(), [](double number) { return number == 0; });
+    return is_padded ? table[0].value() : call.input();
+}
+
 Value embed(Call& call, const Value& table, const Value& ids) {
     Builder& builder = call.builder;
     if (builder.source_of(ids).type != "input" || is_floating(ids.type) || !is_floating(table.type))
@@ -224,7 +246,7 @@ Value embed(Call& call, const Value& table, const Value& ids) {
 Value translate_gather(Call& call) {
     const Value& x = call.input();
     const size_t axis = axis_among(call.get<Index>("axis", 0), x.rank());
-    if (x.is_constant() && axis == 0 && !call.input(1).is_constant()) return embed(call, x, call.input(1));
+    if (x.is_constant() && axis == 0 && !call.input(1).is_constant()) return embed(call, table_of(call), call.input(1));
 
     const Index extent = x.extent(axis);
     Integers indices = call.constants.integers(call.constant(1));
@@ -335,7 +357,7 @@ void add_shape_translators(Translators& translators) {
     translators["Size"] = single("", translate_size);
     translators["Cast"] = single("to saturate round_mode", translate_cast);
     translators["CastLike"] = single("saturate round_mode", translate_cast_like);
-    translators["Identity"] = single("", [](Call& call) { return call.input(); });
+    translators["Identity"] = single("", translate_identity);
     translators["Dropout"] = single("ratio seed is_test=1", translate_dropout);
     translators["Reshape"] = single("allowzero", translate_reshape);
     translators["Flatten"] = single("axis", translate_flatten);

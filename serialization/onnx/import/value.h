@@ -11,7 +11,7 @@ struct Value {
     Tensor data{};                  ///< Of a constant.
     DataType type = DataType::F32;  ///< As the file has it. Layers compute in the network's precision.
     bool is_bool = false;           ///< Then the values are 0 and 1.
-    std::string origin{};           ///< The initializer that a constant is, or is cut from.
+    std::string origin{};           ///< The initializer, or its Identity, that a constant is or is cut from.
 
     [[nodiscard]] bool is_constant() const { return !layer; }
     [[nodiscard]] size_t rank() const { return view.rank(); }
@@ -25,6 +25,13 @@ struct Value {
         return value;
     }
     [[nodiscard]] Value transposed(const Order& order) const { return seen_as(view.transposed(order)); }
+
+    /// A constant that fine-tuning leaves as it is.
+    [[nodiscard]] Value fixed() const {
+        Value value = *this;
+        value.origin.clear();
+        return value;
+    }
 
     [[nodiscard]] Value typed(DataType new_type, bool holds_bools = false) const {
         Value value = *this;

@@ -155,6 +155,9 @@ Value translate_pool(Call& call) {
     if (std::ranges::max(window.kernel) == 1 && std::ranges::max(window.strides) == 1 &&
         std::ranges::max(window.pads) == 0)
         return x;
+    for (size_t axis = 0; axis < window.kernel.size() && call.flag("ceil_mode"); ++axis)
+        if (window.automatic() == "VALID" && (window.side(axis) - window.kernel[axis]) % window.strides[axis] != 0)
+            fail("ceil_mode with auto_pad = VALID is not supported, since ONNX and its runtimes differ on it");
     const bool is_max = call.node.type == "MaxPool";
     return on_images(call.builder, x, for_rank(x.rank() - 2, [&]<int rank>() -> LayerDefinition {
                          return Pool<rank>{.method = is_max ? PoolMethod::Max : PoolMethod::Average,
