@@ -283,6 +283,8 @@ void ParameterStore::wait_for_users(const Context* writer) const {
 
 void ParameterStore::wait_for_writer(const Context* reader) const {
     if (const std::shared_ptr<Context> writer = writer_.lock(); writer && writer.get() != reader) writer->synchronize();
+    // A user who writes through a view tells no one.
+    derived_weights_->compare_watched();
 }
 
 }  // namespace lamina

@@ -1,5 +1,8 @@
 #include <lamina/framework/operator/derived_weights.h>
 
+#include <algorithm>
+#include <cstring>
+
 namespace lamina {
 
 void DerivedWeights::Copy::refresh() {
@@ -18,6 +21,35 @@ std::shared_ptr<DerivedWeights::Copy> DerivedWeights::find(const void* source, c
     std::shared_ptr<Copy> copy = known.lock();
     if (!copy) known = copy = std::make_shared<Copy>(*this, bytes, std::move(fill));
     return copy;
+}
+
+bool DerivedWeights::Watched::has_changed() const {
+    return std::memcmp(values.data, snapshot.data, values.bytes()) != 0;
+}
+
+void DerivedWeights::watch(const TensorView& parameter) {
+    if (parameter.device != Device::Cpu) return;
+    const std::scoped_lock lock(mutex_);
+    // Asking again must not hide what has been written meanwhile.
+    if (const auto known = watched_.find(&parameter);
+        known != watched_.end() && known->second.values.data == parameter.data)
+        return;
+    watched_.insert_or_assign(&parameter, Watched{parameter, Tensor::copy_of(parameter, parameter.type)});
+    watches_ = true;
+}
+
+void DerivedWeights::compare_watched() {
+    if (!watches_) return;
+    {
+        const std::shared_lock lock(mutex_);
+        if (std::ranges::none_of(watched_, [](const auto& entry) { return entry.second.has_changed(); })) return;
+    }
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [parameter, watched] : watched_) {
+        if (!watched.has_changed()) continue;
+        std::memcpy(watched.snapshot.data, watched.values.data, watched.values.bytes());
+        note_change();
+    }
 }
 
 }  // namespace lamina

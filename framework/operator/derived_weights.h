@@ -7,13 +7,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <string>
 
 namespace lamina {
 
-/// What CPU kernels compute from a network's parameters and state and then keep, such as packed weights. All plans and
-/// threads share each copy, and it is computed again on its first use after a change. Only plans that do not train
-/// may use them, since a training step counts as a change when it begins.
+/// What CPU kernels compute from a network's parameters and then keep, such as packed weights. All plans and threads
+/// share each copy, and it is computed again on its first use after a change. Only plans that do not train may use
+/// them, since a training step counts as a change when it begins.
 class DerivedWeights {
 public:
     using Fill = std::function<void(void* memory)>;
@@ -43,12 +44,28 @@ public:
     /// that gives it, so it must refer to nothing but the network's operators.
     std::shared_ptr<Copy> find(const void* source, const std::string& layout, Index bytes, Fill fill);
 
-    /// For whatever writes a parameter or a state.
+    /// For whatever writes a parameter, while no other thread uses the network.
     void note_change() { revision_.fetch_add(1, std::memory_order_relaxed); }
 
+    /// For an operator's view of a parameter that users may write from now on, at any time between runs.
+    void watch(const TensorView& parameter);
+
+    /// Before a run: notes a change if the watched parameters differ from their snapshots. Threads may call it at once,
+    /// and only one notes it, since a copy must not be packed again while another thread reads it.
+    void compare_watched();
+
 private:
+    struct Watched {
+        TensorView values;
+        Tensor snapshot;
+
+        [[nodiscard]] bool has_changed() const;
+    };
+
     std::atomic<std::uint64_t> revision_ = 1;
-    std::mutex mutex_;
+    std::atomic<bool> watches_ = false;
+    std::shared_mutex mutex_;
+    std::map<TensorRef, Watched> watched_;
     std::map<std::pair<const void*, std::string>, std::weak_ptr<Copy>> copies_;
 };
 

@@ -40,38 +40,41 @@ std::vector<TensorSpec> Operator::output_specs() const { return {{.shape = input
 
 void Operator::link_parameters(std::vector<TensorView> views, std::vector<TensorView> working) {
     check_links(views, parameter_specs());
-    working_parameters_ = working.empty() ? views : std::move(working);
+    if (working.empty()) working = views;
     parameters_ = std::move(views);
-    if (derived_weights_) derived_weights_->note_change();
+    // In place, because plans hold the addresses of these views.
+    working_parameters_ = working;
+    if (!derived_weights_) return;
+
+    // A network has linked its own memory before, so this is a user's.
+    derived_weights_->note_change();
+    for (const TensorView& view : working_parameters_) derived_weights_->watch(view);
 }
 
 void Operator::link_gradients(const std::vector<TensorView>& views) {
     check_links(views, parameter_specs());
-    // In place, because plans hold the addresses of these views.
-    gradients_.resize(views.size());
-    std::ranges::copy(views, gradients_.begin());
+    gradients_ = views;  // In place, as above.
 }
 
 void Operator::link_states(std::vector<TensorView> views) {
     check_links(views, state_specs());
     states_ = std::move(views);
-    if (derived_weights_) derived_weights_->note_change();
 }
 
 const TensorView& Operator::parameter(size_t position) {
-    if (derived_weights_) derived_weights_->note_change();
-    return working_parameters_.at(position);
+    const TensorView& view = working_parameters_.at(position);
+    if (derived_weights_) derived_weights_->watch(view);
+    return view;
 }
 
-const TensorView& Operator::state(size_t position) {
-    if (derived_weights_) derived_weights_->note_change();
-    return states_.at(position);
-}
+const TensorView& Operator::state(size_t position) { return states_.at(position); }
 
 void Operator::set_parameter(size_t position, const TensorView& values) {
     if (position >= parameters_.size()) fail("the {} operator has no linked parameter {}", type(), position);
+    if (derived_weights_) derived_weights_->note_change();
     copy(values, parameters_[position]);
-    if (parameter(position).data != parameters_[position].data) copy(values, parameter(position));
+    if (const TensorView& working = working_parameters_[position]; working.data != parameters_[position].data)
+        copy(values, working);
 }
 
 void Operator::initialize(const std::vector<TensorSpec>& specs, std::uint64_t seed) {

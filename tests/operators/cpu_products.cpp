@@ -137,11 +137,40 @@ TEST_CASE("CPU products notice every way of changing the weights") {
     check();
     network.set_weights(Network(network.graph(), network.execution()).get_weights());
     check();
-    network.layers()[0].operators()[0]->parameter(0).values<float>()[3] = 7;
-    check();
     Trainer(network, {.loss = MeanSquaredError{}, .optimizer = Sgd{.learning_rate = 0.5}, .epochs = 1})
         .fit(Dataset(x, coarse({2, 20}, 2)));
     check();
+}
+
+TEST_CASE("CPU kernels notice what is written through a view that was taken earlier") {
+    const Graph graph = GENERATE(Graph{{9}, {Dense{.units = 20}}}, Graph{{4, 9}, {Conv1d{.filters = 20, .kernel = 2}}},
+                                 Graph{{4, 9}, {Lstm{.units = 5}}});
+    Network network(graph, {.device = Device::Cpu});
+    Operator& op = *network.layers()[0].operators()[0];
+    const TensorView weight = op.parameter(0);
+    const Tensor x = coarse(graph.inputs()[0].shape.batched(2), 1);
+    ForwardPropagation forward(network);
+
+    for (std::uint64_t round = 0; round < 4; ++round) {
+        copy(coarse(weight.shape, round), weight);
+        if (round == 2) std::ignore = op.parameter(0);
+        const Tensor actual = Tensor::copy_of(forward.predict(x), DataType::F32);
+        const Network reference = network.to({.kernels = Kernels::Reference});
+        CHECK(relative_error(actual, ForwardPropagation(reference).predict(x)) <= tolerance(Precision::Fp32));
+    }
+}
+
+TEST_CASE("CPU products follow memory that a user links to a network's operator") {
+    Network network({1}, {Dense{.units = 1, .bias = false}}, {.device = Device::Cpu});
+    ForwardPropagation forward(network);
+    const Tensor x = Tensor::from({1, 1}, std::vector{2.F});
+    std::ignore = forward.predict(x);
+
+    float weight = 3;
+    network.layers()[0].operators()[0]->link_parameters({TensorView::of(&weight, {1, 1})});
+    CHECK(forward.predict(x).values<float>()[0] == 6);
+    weight = 5;
+    CHECK(forward.predict(x).values<float>()[0] == 10);
 }
 
 TEST_CASE("CPU products pass NaN on, and leave the caller its denormals") {

@@ -59,6 +59,26 @@ TEST_CASE("Eight threads predicting from one network agree with one", "[device]"
     for (int thread = 0; thread < thread_count; ++thread) CHECK(together[thread].get() == predictions(thread));
 }
 
+TEST_CASE("Threads predict from weights that were written through a view, and may read them meanwhile") {
+    const Network network({40}, {Dense{.units = 30}}, {.device = Device::Cpu, .threads = 1});
+    Operator& op = *network.layers()[0].operators()[0];
+    const TensorView weight = op.parameter(0);
+    const Tensor x = Tensor::random({2, 40}, 1);
+    ForwardPropagation earlier(network);
+    const std::vector<float> before = earlier.predict(x).to_vector<float>();
+
+    weight.values<float>()[0] += 1;
+    std::vector<std::future<std::vector<float>>> threads(4);
+    for (auto& thread : threads)
+        thread = std::async(std::launch::async, [&] {
+            std::ignore = op.parameter(0);
+            return ForwardPropagation(network).predict(x).to_vector<float>();
+        });
+    const std::vector<float> after = earlier.predict(x).to_vector<float>();
+    CHECK(after != before);
+    for (auto& thread : threads) CHECK(thread.get() == after);
+}
+
 TEST_CASE("Workspaces may end while other threads capture theirs", "[device][gpu]") {
     const Network network({6, 6, 16}, {Conv2d{.filters = 16, .kernel = 3}, Flatten{}, Dense{.units = 40}},
                           {.device = device(), .kernels = Kernels::Library, .tune = false});
