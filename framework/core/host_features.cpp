@@ -9,7 +9,9 @@ namespace {
 HostFeatures detect() {
     HostFeatures features;
 #ifdef __x86_64__
+#ifndef __AVX512F__  // A build for AVX-512 has no narrower loops to go with the narrower products.
     if (const char* limit = std::getenv("LAMINA_CPU"); limit && std::string_view(limit) == "avx2") return features;
+#endif
     __builtin_cpu_init();
     features.avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
