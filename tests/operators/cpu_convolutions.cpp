@@ -7,6 +7,8 @@
 #include "support/compare.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace lamina::test {
 namespace {
@@ -83,6 +85,24 @@ void check_method(const std::string& method, const std::vector<Case>& cases) {
     }
 }
 
+/// Puts the value in the last pixel of the first sample, which shares bands and vectors with the second.
+void check_containment(const Case& test, float value) {
+    const Trial trial(test);
+    const Tensor& x = trial.data.inputs[0].values;
+    ForwardPropagation forward(trial.network);
+    const std::vector<float> clean = forward.predict(x).to_vector<float>();
+
+    x.slice(0, 1).values<float>().back() = value;
+    const std::vector<float> actual = forward.predict(x).to_vector<float>();
+    const Network reference = trial.network.to({.device = Device::Cpu, .kernels = Kernels::Reference});
+    const std::vector<float> expected = ForwardPropagation(reference).predict(x).to_vector<float>();
+
+    INFO(test.name << ", given " << value);
+    const Index width = trial.network.output_shape().size();
+    CHECK(std::equal(actual.begin() + width, actual.end(), clean.begin() + width));
+    CHECK(std::ranges::equal(actual, expected, [](float a, float e) { return std::isfinite(e) || !std::isfinite(a); }));
+}
+
 }  // namespace
 
 TEST_CASE("CPU direct convolutions match the Eigen code") { check_method("direct", direct_cases()); }
@@ -94,6 +114,12 @@ TEST_CASE("CPU Winograd convolutions match the Eigen code") { check_method("Wino
 TEST_CASE("CPU convolutions in groups of eight match the Eigen code") {
     check_against_eigen(
         {"groups of eight", one({5, 7, 88}, Conv2d{.filters = 88, .kernel = 3, .padding = 1, .groups = 11})});
+}
+
+TEST_CASE("CPU convolutions neither lose a NaN or an infinity, nor let it into another sample") {
+    for (const auto cases : {direct_cases, narrow_cases, depthwise_cases, winograd_cases})
+        for (const Case& test : cases())
+            for (const float value : {NAN, std::numeric_limits<float>::infinity()}) check_containment(test, value);
 }
 
 TEST_CASE("The packed weights of convolutions follow the parameters") {

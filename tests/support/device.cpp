@@ -20,13 +20,17 @@ std::vector<Execution> all_executions() {
         if (on_gpu || kernels == Kernels::Auto) add(Precision::Bf16, kernels);
         if (on_gpu) add(Precision::Fp16, kernels);
     }
-    if (!on_gpu) add(Precision::Fp32, Kernels::Reference);
+    if (on_gpu) return executions;
+    add(Precision::Fp32, Kernels::Reference);
+    // Kernels divide their work in ways that a machine with few cores would otherwise never try.
+    add(Precision::Fp32, Kernels::Auto);
+    executions.back().threads = 7;
     return executions;
 }
 
 std::string describe(const Execution& execution) {
-    return fmt::format("{} {} {}", to_string(execution.device), to_string(execution.precision),
-                       to_string(execution.kernels));
+    return fmt::format("{} {} {}, threads {}", to_string(execution.device), to_string(execution.precision),
+                       to_string(execution.kernels), execution.threads);
 }
 
 }  // namespace lamina::test
