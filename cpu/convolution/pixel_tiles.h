@@ -162,9 +162,10 @@ void for_each_tile(const PixelRows rows, Tail tail, const Action& action) {
     constexpr int places = (lanes == 8 ? 8 : 16) / registers;
     constexpr int pixels = std::clamp(places, 2, 4);
     constexpr int vectors = places < 8 ? 1 : 2;
+    constexpr int vectors_alone = places < 8 ? 1 : 4;
     Index row = 0;
     for (; row + pixels <= rows.rows; row += pixels) for_each_tile_from<pixels, vectors>(rows, row, tail, action);
-    for (; row < rows.rows; ++row) for_each_tile_from < 1, places<8 ? 1 : 4>(rows, row, tail, action);
+    for (; row < rows.rows; ++row) for_each_tile_from<1, vectors_alone>(rows, row, tail, action);
 }
 
 template <int size>

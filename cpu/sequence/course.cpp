@@ -45,15 +45,14 @@ public:
         for (int turn = 0; turn < turns_; ++turn) {
             if (turn % course_.stretch == 0) {
                 const Index rows = gather_inputs(turn);
-                multiply_in_parallel({layout_.format,
-                                      rows,
-                                      layout_.width,
-                                      layout_.features,
-                                      matrix_of(inputs_),
-                                      {},
-                                      weights_.of_input,
-                                      gates_.data,
-                                      gates_.stride});
+                multiply_in_parallel({.format = layout_.format,
+                                      .rows = rows,
+                                      .columns = layout_.width,
+                                      .depth = layout_.features,
+                                      .a = matrix_of(inputs_),
+                                      .packed_b = weights_.of_input,
+                                      .c = gates_.data,
+                                      .c_stride = gates_.stride});
             }
             for_each_block([&](const Block& block) { advance(turn, block); });
         }
@@ -246,16 +245,15 @@ private:
     void add_gradients(int turn, bool adds) const {
         const Index rows = gather_inputs(turn);
         const auto add = [&](Rows operands, Index count, Rows deltas, Index place) {
-            multiply_in_parallel({layout_.format,
-                                  count,
-                                  layout_.width,
-                                  rows,
-                                  matrix_of(operands, true),
-                                  matrix_of(deltas),
-                                  {},
-                                  memory_ + place,
-                                  course_.gate_stride,
-                                  adds});
+            multiply_in_parallel({.format = layout_.format,
+                                  .rows = count,
+                                  .columns = layout_.width,
+                                  .depth = rows,
+                                  .a = matrix_of(operands, true),
+                                  .b = matrix_of(deltas),
+                                  .c = memory_ + place,
+                                  .c_stride = course_.gate_stride,
+                                  .adds = adds});
         };
         add(inputs_, layout_.features, gates_, places_.input_sums);
         add(state_before(turn), layout_.units, state_deltas(), places_.state_sums);
@@ -263,15 +261,14 @@ private:
 
     void scatter_input_deltas(int turn, Rows input_delta) const {
         const Index features = layout_.features;
-        multiply_in_parallel({layout_.format,
-                              turns_from(turn) * count_,
-                              features,
-                              layout_.width,
-                              matrix_of(gates_),
-                              {},
-                              weights_.of_input,
-                              inputs_.data,
-                              features});
+        multiply_in_parallel({.format = layout_.format,
+                              .rows = turns_from(turn) * count_,
+                              .columns = features,
+                              .depth = layout_.width,
+                              .a = matrix_of(gates_),
+                              .packed_b = weights_.of_input,
+                              .c = inputs_.data,
+                              .c_stride = features});
         for (Index sample = 0; sample < count_; ++sample)
             for (int i = 0; i < turns_from(turn); ++i) {
                 const float* const from = inputs_[i * count_ + sample];

@@ -144,28 +144,42 @@ private:
 
     /// scores = rows · operand, with a row for each query.
     void score(const ScoreBlock& block, Rows rows, const Operand& operand, Rows scores) const {
-        multiply({format_, block.queries, block.keys, map_.head_size, matrix_of(rows.from(block.first_query)),
-                  operand.view, operand.packed, scores.data, scores.stride});
+        multiply({.format = format_,
+                  .rows = block.queries,
+                  .columns = block.keys,
+                  .depth = map_.head_size,
+                  .a = matrix_of(rows.from(block.first_query)),
+                  .b = operand.view,
+                  .packed_b = operand.packed,
+                  .c = scores.data,
+                  .c_stride = scores.stride});
     }
 
     /// sums += weights · operand, starting with the first block of keys.
     void combine(const ScoreBlock& block, Rows weights, const Operand& operand, Rows sums) const {
-        multiply({format_, block.queries, map_.head_size, block.keys, matrix_of(weights), operand.view, operand.packed,
-                  sums.data, sums.stride, block.first_key > 0});
+        multiply({.format = format_,
+                  .rows = block.queries,
+                  .columns = map_.head_size,
+                  .depth = block.keys,
+                  .a = matrix_of(weights),
+                  .b = operand.view,
+                  .packed_b = operand.packed,
+                  .c = sums.data,
+                  .c_stride = sums.stride,
+                  .adds = block.first_key > 0});
     }
 
     /// sums += weightsᵀ · rows, with a sum for each key.
     void spread(const ScoreBlock& block, Rows weights, Rows rows, Rows sums) const {
-        multiply({format_,
-                  block.keys,
-                  map_.head_size,
-                  block.queries,
-                  matrix_of(weights, true),
-                  matrix_of(rows.from(block.first_query)),
-                  {},
-                  sums[block.first_key],
-                  sums.stride,
-                  true});
+        multiply({.format = format_,
+                  .rows = block.keys,
+                  .columns = map_.head_size,
+                  .depth = block.queries,
+                  .a = matrix_of(weights, true),
+                  .b = matrix_of(rows.from(block.first_query)),
+                  .c = sums[block.first_key],
+                  .c_stride = sums.stride,
+                  .adds = true});
     }
 
     const AttentionBatch& batch_;
