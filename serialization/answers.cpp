@@ -26,8 +26,20 @@ Loss::Target target_of(const Model& model) {
     return criterion.loss_of(0) ? criterion.loss_of(0)->target() : Loss::Target::Values;
 }
 
+/// An id without a token is written like "<0>", which no token can be.
+Names token_names(const Vocabulary& vocabulary, Index ids) {
+    Names names;
+    for (Index id = 0; id < ids; ++id) {
+        const bool has_token = id != Vocabulary::unknown && id < vocabulary.size();
+        names.push_back(has_token ? vocabulary.tokens()[id - 1] : fmt::format("<{}>", id));
+    }
+    return names;
+}
+
 /// The class names, which are numbers unless the model has its own. None if it predicts values.
 Names classes_of(const Model& model) {
+    if (const Vocabulary* const vocabulary = predicted_vocabulary(model))
+        return token_names(*vocabulary, model.network.output_shape().back());
     const bool classifies = ends_in("softmax", model.network) || target_of(model) == Loss::Target::Classes;
     Names classes = model.classes;
     while (classifies && std::ssize(classes) < model.network.output_shape().back())
@@ -115,6 +127,12 @@ std::vector<Answer> answers_of(const Model& model) {
 
 const TableEncoding* table_of(const Model& model) {
     return model.preprocessing && model.preprocessing->table ? &*model.preprocessing->table : nullptr;
+}
+
+const Vocabulary* predicted_vocabulary(const Model& model) {
+    if (!model.preprocessing) return nullptr;
+    const std::optional<TextEncoding>& text = model.preprocessing->text;
+    return text && text->column.empty() ? &text->vocabulary : nullptr;
 }
 
 }  // namespace lamina

@@ -41,4 +41,7 @@ std::vector<Answer> answers_of(const Model& model);
 /// Null unless the model was trained on a table.
 const TableEncoding* table_of(const Model& model);
 
+/// Null unless the model was trained on plain text, to predict its tokens.
+const Vocabulary* predicted_vocabulary(const Model& model);
+
 }  // namespace lamina

@@ -2,6 +2,7 @@
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/dataset.h>
 #include <lamina/framework/training/feed.h>
+#include <lamina/serialization/answers.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/runs/assessment.h>
 #include <lamina/serialization/runs/history_json.h>
@@ -30,8 +31,8 @@ Strings names_or_numbers(Strings names, Index count) {
 
 Strings class_names(const Model& model, const Loss& loss) {
     const Strings targets = target_names(model, loss.output());
-    if (targets.size() == 1 && model.preprocessing && model.preprocessing->table)
-        for (const TableEncoding::Target& target : model.preprocessing->table->targets)
+    if (targets.size() == 1)
+        for (const TableEncoding::Target& target : table_of(model)->targets)
             if (target.name == targets.front()) return target.classes;
     return loss.output() == 0 ? model.classes : Strings();
 }
@@ -188,8 +189,7 @@ Assessment assess(const Model& model, const Dataset& data, SampleSpan samples, I
     check_samples(samples, data.size());
 
     // A language model's classes are its whole vocabulary, and scores for each would tell little at great cost.
-    const bool models_language =
-        model.preprocessing && model.preprocessing->text && model.preprocessing->text->column.empty();
+    const bool models_language = predicted_vocabulary(model) != nullptr;
     std::vector<Judge> judges;
     for (const Loss& loss : criterion.losses())
         if (!models_language) judges.emplace_back(model, loss, data.targets_of(loss, criterion), std::ssize(samples));

@@ -41,6 +41,11 @@ TEST_CASE("generate continues the text that a model has learned", "[device]") {
     CHECK_THAT(strange.err, mentions("1 token that the model does not know"));
     CHECK(strange.out == "az\n");
 
+    project.write("later.txt", "añb añc añb añc ");
+    const std::string table = project.run("predict gpt.safetensors --data later.txt --out /dev/stdout").out;
+    CHECK_THAT(table, mentions(",prediction_11,probability_0_<0>,probability_0_a,probability_0_ ,"));
+    CHECK_THAT(table, mentions(", ,a,ñ,c, ,a,ñ,b, ,a,"));
+
     project.run("train gpt.safetensors --data text.txt --new-head --epochs 1 --out tuned.safetensors");
 
     project.check_refused("generate gpt.safetensors", {"--prompt"});

@@ -37,6 +37,22 @@ TEST_CASE("Tensors that a new head leaves over are named") {
     CHECK_THAT(project.run(train + " --new-head").err, mentions("the network has no place for deeper.weight"));
 }
 
+TEST_CASE("Weights from elsewhere take a table once they have been trained on one") {
+    const Project project;
+    project.write("line.json", R"({"inputs": {"x": [1]}, "layers": [{"type": "dense", "name": "line", "units": 1}]})");
+    write_safetensors(project / "w.safetensors",
+                      {{{"line.weight", Tensor::zeros({1, 1})}, {"line.bias", Tensor::zeros({1})}}});
+    project.write("t.csv", "size,price\n1.5,150\n4.5,450\n2.5,250\n3.5,350\n");
+    const std::string start = "line.json --weights w.safetensors --data t.csv ";
+    project.check_refused("evaluate " + start + "--loss mse", {"t.csv", "which columns", ".npy"});
+    project.check_refused("predict " + start + "--out p.csv", {"t.csv", "which columns", ".npy"});
+
+    project.run("train " + start + "--target price --loss mse --learning-rate 0.05 --epochs 200 --out m.safetensors");
+    project.write("new.csv", "size\n2\n");
+    const std::string answer = project.run("predict m.safetensors --data new.csv --out /dev/stdout").out;
+    CHECK(std::stod(answer.substr(answer.find('\n'))) == Approx(200).margin(1));
+}
+
 TEST_CASE("Export needs weights and a file of its own") {
     const Project project;
     project.check_refused("export net.json --out net.onnx", {"net.json", "--weights"});

@@ -21,7 +21,7 @@ void run(const EvaluateCommand& command) {
         refuse_to_overwrite_model(command.report);
         check_writable(command.report);
     }
-    const auto source = open_data(command.data.path, Blueprint::of(model), labelled(command.data));
+    const auto source = open_data_for(model, command.data.path, labelled(command.data));
     const Dataset data = source->take_dataset(model);
 
     announce(model.network);

@@ -15,7 +15,7 @@ void run(const PredictCommand& command) {
     refuse_to_overwrite(command.out, {command.model.path, command.model.weights, command.data.path});
     check_predictions_path(command.out);
     const auto source =
-        open_data(command.data.path, Blueprint::of(model), {.targets = Targets::Ignored, .table = command.data.table});
+        open_data_for(model, command.data.path, {.targets = Targets::Ignored, .table = command.data.table});
     const Dataset data = source->take_dataset(model);
 
     const bool writes_all = holds_every_output(command.out, model);

@@ -8,6 +8,8 @@
 #include <lamina/serialization/images/image_source.h>
 #include <lamina/serialization/onnx/import.h>
 #include <lamina/serialization/safetensors.h>
+#include <lamina/serialization/table/table_source.h>
+#include <lamina/serialization/text/text_source.h>
 
 #include "format.h"
 
@@ -81,6 +83,16 @@ Model open_trained_model(const ModelArguments& arguments, const std::string& dat
         fail("{}: a description has no weights; give the model that 'lamina train' saved, or add --weights FILE",
              arguments.path);
     return model;
+}
+
+std::unique_ptr<DataSource> open_data_for(const Model& model, const std::string& path, const DataOptions& options) {
+    const Blueprint blueprint = Blueprint::of(model);
+    if (!model.preprocessing && is_table(path, blueprint, options) && !is_text(path, blueprint, options))
+        fail(
+            "{}: the model does not say which columns it takes, nor how they are scaled; give its inputs as a .npy "
+            "file, or first fit it to a table with 'lamina train'",
+            path);
+    return open_data(path, blueprint, options);
 }
 
 void warn_of_flattening(const Network& network, const ModelArguments& arguments) {

@@ -27,6 +27,9 @@ Model open_model(const ModelArguments& arguments, const std::string& data = {});
 /// The same, but throws if the model has parameters and no file gave them values.
 Model open_trained_model(const ModelArguments& arguments, const std::string& data = {});
 
+/// For a model that is not to be trained, and so cannot learn a table's columns.
+std::unique_ptr<DataSource> open_data_for(const Model& model, const std::string& path, const DataOptions& options);
+
 /// For --weights that are a bare state dict: points out layers that flatten in another order than PyTorch does.
 void warn_of_flattening(const Network& network, const ModelArguments& arguments);
 
