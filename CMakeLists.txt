@@ -43,6 +43,8 @@ if(LAMINA_TESTS)
     enable_testing()
     add_subdirectory(tests)
     add_subdirectory(examples)
+elseif(PROJECT_IS_TOP_LEVEL)
+    add_subdirectory(examples EXCLUDE_FROM_ALL)
 endif()
 
 if(LAMINA_BATCHES)
