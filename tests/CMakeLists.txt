@@ -78,7 +78,7 @@ endif()
 target_compile_definitions(test_tools PRIVATE LAMINA_PROGRAM="$<TARGET_FILE:lamina_program>")
 add_dependencies(test_tools lamina_program)
 
-foreach(page text tables images language-models)
+foreach(page text tables images language-models reports)
     add_test(NAME tutorial.${page} COMMAND tests/tutorial.sh ${PROJECT_BINARY_DIR} docs/${page}.md
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
