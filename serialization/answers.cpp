@@ -1,7 +1,8 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/training/criterion.h>
 #include <lamina/serialization/answers.h>
-#include <lamina/serialization/predictions.h>
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -123,6 +124,14 @@ std::vector<Answer> answers_of(const Model& model) {
                 answer.is_probability = answer.kind == Answer::Kind::Logit ? is_sigmoid : is_softmax;
     }
     return answers;
+}
+
+bool ends_in(std::string_view activation, const Network& network, size_t output) {
+    const Graph& graph = network.graph();
+    const auto last = std::ranges::find(graph.layers(), graph.outputs().at(output), &LayerDefinition::name);
+    if (last == graph.layers().end()) return false;
+    if (!last->activation.empty() && last->activation != "identity") return last->activation == activation;
+    return last->settings.type() == "activation" && last->settings.to_JSON().at("function") == std::string(activation);
 }
 
 const TableEncoding* table_of(const Model& model) {

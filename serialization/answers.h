@@ -38,6 +38,9 @@ struct Answer {
 /// Those of a table's targets, or else one for each value, or each row of scores, in the first output.
 std::vector<Answer> answers_of(const Model& model);
 
+/// Whether an output of the network comes straight from that activation, such as "softmax".
+bool ends_in(std::string_view activation, const Network& network, size_t output = 0);
+
 /// Null unless the model was trained on a table.
 const TableEncoding* table_of(const Model& model);
 

@@ -9,7 +9,6 @@
 
 #include <fmt/compile.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
@@ -214,14 +213,6 @@ std::vector<std::string> target_names(const Model& model, size_t output) {
 void check_predictions_path(const Path& path) {
     check_writable(path);
     check_extension(path);
-}
-
-bool ends_in(std::string_view activation, const Network& network, size_t output) {
-    const Graph& graph = network.graph();
-    const auto last = std::ranges::find(graph.layers(), graph.outputs().at(output), &LayerDefinition::name);
-    if (last == graph.layers().end()) return false;
-    if (!last->activation.empty() && last->activation != "identity") return last->activation == activation;
-    return last->settings.type() == "activation" && last->settings.to_JSON().at("function") == std::string(activation);
 }
 
 }  // namespace lamina

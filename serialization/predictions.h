@@ -26,7 +26,4 @@ std::vector<std::string> target_names(const Model& model, size_t output = 0);
 /// Throws if `write_predictions` does not know the extension, or cannot write there.
 void check_predictions_path(const Path& path);
 
-/// Whether an output of the network comes straight from that activation, such as "softmax".
-bool ends_in(std::string_view activation, const Network& network, size_t output = 0);
-
 }  // namespace lamina

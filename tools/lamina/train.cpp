@@ -1,7 +1,7 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/training/criterion.h>
+#include <lamina/serialization/answers.h>
 #include <lamina/serialization/atomic_file.h>
-#include <lamina/serialization/predictions.h>
 #include <lamina/serialization/report/report.h>
 #include <lamina/serialization/runs/checkpoint.h>
 
