@@ -123,6 +123,7 @@ TEST_CASE("Layers that read one tensor share it") {
     graph.initializers = {{"w", {Tensor::random({4, 4}, 1)}}, {"b", {Tensor::random({4}, 2)}}};
     const auto parameter_count = [&] { return blueprint_of(graph).build(execution()).network.parameter_count(); };
     CHECK(parameter_count() == 20);
+    CHECK(blueprint_of(graph).weights.value().tensors.size() == 2);
     const Tensor x = Tensor::random({2, 4}, 3);
     const std::vector<float> expected = outputs_of(blueprint_of(graph), x);
 
@@ -133,6 +134,15 @@ TEST_CASE("Layers that read one tensor share it") {
     SECTION("but not its transpose") { graph.nodes.back().attributes["transB"] = Index{1}; }
     SECTION("but not zeros") { graph.initializers = {{"w", {Tensor::zeros({4, 4})}}, {"b", {Tensor::zeros({4})}}}; }
     CHECK(parameter_count() == 40);
+}
+
+TEST_CASE("Tied batch norms keep statistics of their own") {
+    onnx::Graph graph = graph_of({open_batch, {2}}, {{"BatchNormalization", {"x", "w", "b", "b", "w"}, {"a"}},
+                                                     {"BatchNormalization", {"a", "w", "b", "b", "w"}, {"y"}}});
+    graph.initializers = {{"w", {Tensor::from<float>({2}, {1, 2})}}, {"b", {Tensor::random({2}, 1)}}};
+    const Model model = blueprint_of(graph).build(execution());
+    CHECK(model.network.parameter_count() == 4);
+    CHECK(model.network.get_weights().size() == 6);
 }
 
 TEST_CASE("Stored masks and bounds are not trained") {

@@ -132,6 +132,7 @@ private:
                                           : ties_.add({name, definition, shapes_of(layer.inputs), weights});
         graph_.add(definition, from, name);
         for (auto& [parameter, weight] : weights) {
+            if (ties_.gives(definition.tied_to, parameter)) continue;
             constants_.charge(weight.size(), sizeof(float));
             weights_.emplace_back(fmt::format("{}.{}", name, parameter), std::move(weight));
         }

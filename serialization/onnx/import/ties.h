@@ -22,11 +22,15 @@ public:
     /// The layer itself, unless it is tied.
     [[nodiscard]] std::string owner_of(const std::string& name) const;
 
+    /// Whether a layer that is tied to `owner` takes that tensor from it.
+    [[nodiscard]] bool gives(const std::string& owner, const std::string& tensor) const;
+
 private:
     bool can_share(const Holder& earlier, const Holder& later);
 
     Constants& constants_;
-    std::map<std::string, Holder> first_holders_;  ///< By the name of a stored tensor.
+    std::map<std::string, Holder> untied_;
+    std::map<std::string, std::string> first_holders_;  ///< By the name of a stored tensor.
     std::map<std::string, std::string> owners_;
 };
 
