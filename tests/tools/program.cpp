@@ -88,6 +88,13 @@ TEST_CASE("Every layer type predicts the same in a new process", "[device]") {
         R"({"type": "maximum", "from": ["stem", "image"]})",
         R"({"type": "transpose", "axes": [2, 0, 1]})",
         R"({"type": "concat", "from": ["stem", "image"]})",
+        R"({"type": "scale", "initial": 0.5})",
+        R"({"type": "bias"})",
+        R"({"type": "constant", "shape": [2, 3]})",
+        R"({"type": "log_softmax"})",
+        R"({"type": "narrow", "axis": 1, "start": 1, "count": 2, "step": 2})",
+        R"({"type": "where", "from": ["stem", "stem", "image"]})",
+        R"({"type": "matmul", "from": ["stem", "image"]})",
     };
     for (const auto& [rank, shape] : {std::pair("1d", "[16, 4]"), {"3d", "[2, 2, 4, 4]"}})
         for (const char* layer :
