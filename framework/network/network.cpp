@@ -85,34 +85,29 @@ private:
 
 }  // namespace
 
-Network::Network(Graph graph, const Execution& execution)
+Network::Network(const ParameterStore* shared, Graph graph, const Execution& execution)
     : graph_(std::move(graph)),
-      execution_(execution.resolved()),
+      execution_(execution),
       integers_(graph_.inputs().size()),
       layers_(LayerBuilder(graph_, integers_).build()),
-      store_(layers_, execution_) {
+      store_(layers_, execution_, shared) {}
+
+Network::Network(Graph graph, const Execution& execution) : Network(nullptr, std::move(graph), execution.resolved()) {
     initialize(0);
 }
 
 Network::Network(Graph graph, const Execution& execution, const NamedTensors& weights)
-    : graph_(std::move(graph)),
-      execution_(execution.resolved()),
-      integers_(graph_.inputs().size()),
-      layers_(LayerBuilder(graph_, integers_).build()),
-      store_(layers_, execution_) {
+    : Network(nullptr, std::move(graph), execution.resolved()) {
     set_weights(weights);
 }
 
 Network::Network(const Shape& input_shape, const std::vector<LayerDefinition>& layers, const Execution& execution)
     : Network(Graph(input_shape, layers), execution) {}
 
-Network::Network(const Network& original, int threads)
-    : graph_(original.graph_),
-      execution_(original.execution_),
-      integers_(graph_.inputs().size()),
-      layers_(LayerBuilder(graph_, integers_).build()),
-      store_(layers_, execution_, &original.store_) {
-    execution_.threads = threads;
+Network Network::replica() const {
+    Execution alone = execution_;
+    alone.threads = 1;
+    return {&store_, graph_, alone};
 }
 
 Network Network::from_JSON(const Json& json, const Execution& execution) {

@@ -32,7 +32,7 @@ public:
     [[nodiscard]] Network with_frozen(const Names& layers) const;
 
     /// A network for one thread that has the very same parameters and state, and can have gradients of its own.
-    [[nodiscard]] Network replica() const { return {*this, 1}; }
+    [[nodiscard]] Network replica() const;
 
     /// Draws new parameters and resets the state. A seed gives the same weights on every device.
     void initialize(std::uint64_t seed);
@@ -64,7 +64,8 @@ public:
     [[nodiscard]] const ParameterStore& store() const { return store_; }
 
 private:
-    Network(const Network& original, int threads);
+    /// Uses the buffers of `shared`, or with null, new ones full of zeros. `execution` is resolved.
+    Network(const ParameterStore* shared, Graph graph, const Execution& execution);
 
     Graph graph_;
     Execution execution_;

@@ -5,6 +5,7 @@
 #include <lamina/framework/tensor/transpose.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 namespace lamina {
@@ -111,7 +112,7 @@ std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::ve
 ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution& execution,
                                const ParameterStore* original)
     : derived_weights_(original ? original->derived_weights_ : std::make_shared<DerivedWeights>()) {
-    for (const Layer& layer : layers) add_entries(layer);
+    for (size_t i = 0; i < layers.size(); ++i) add_entries(layers[i], i);
     lay_out(execution, original);
     link_parameters_and_states();
     for (const Layer& layer : layers)
@@ -120,12 +121,12 @@ ParameterStore::ParameterStore(const std::vector<Layer>& layers, const Execution
 
 void ParameterStore::note_change() const { derived_weights_->note_change(); }
 
-void ParameterStore::add_entries(const Layer& layer) {
+void ParameterStore::add_entries(const Layer& layer, size_t number) {
     for (const auto& op : layer.operators())
         for (const bool is_state : {false, true}) {
             size_t position = 0;
             for (const TensorSpec& spec : is_state ? op->state_specs() : op->parameter_specs())
-                entries_.push_back({layer.name() + "." + spec.name, spec, op.get(), position++, is_state});
+                entries_.push_back({layer.name() + "." + spec.name, spec, op.get(), position++, is_state, number});
         }
 
     const auto find = [&](const Operator* op, size_t position) {
@@ -267,6 +268,25 @@ Index ParameterStore::bytes() const {
     for (const Group& group : groups_)
         total += group.master.bytes() + (group.working.data == group.master.data ? 0 : group.working.bytes());
     return total;
+}
+
+std::vector<TensorView> ParameterStore::buffers() const {
+    wait_for_users();
+    note_change();  // Callers may write to them.
+    std::vector<TensorView> views;
+    for (const Group& group : groups_) {
+        views.push_back(group.master);
+        if (group.working.data != group.master.data) views.push_back(group.working);
+    }
+    std::ranges::copy(states(), std::back_inserter(views));
+    return views;
+}
+
+std::vector<TensorView> ParameterStore::states() const {
+    std::vector<TensorView> views;
+    for (const Entry& entry : entries_)
+        if (entry.is_state) views.push_back(view_of(entry, states_));
+    return views;
 }
 
 void ParameterStore::note_user(const std::shared_ptr<Context>& user) const {

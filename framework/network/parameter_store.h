@@ -28,9 +28,12 @@ public:
         Operator* op = nullptr;
         size_t position = 0;  ///< Among the operator's parameters, or its states.
         bool is_state = false;
+        size_t layer = 0;
         size_t group = 0;
         Index offset = 0;
         std::optional<size_t> owner{};  ///< For a tied parameter, the entry whose values it uses.
+
+        [[nodiscard]] bool is_in(size_t parameter_group) const { return !is_state && group == parameter_group; }
     };
 
     /// With `original`, the store of the same layers in another network, it uses that one's buffers.
@@ -38,7 +41,14 @@ public:
                    const ParameterStore* original = nullptr);
 
     [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
+    /// In the order of the layers, and so of the offsets.
+    [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
     [[nodiscard]] Index bytes() const;
+
+    /// All the memory of the parameters and the state, to read or write now. Waits until no work on it is queued.
+    [[nodiscard]] std::vector<TensorView> buffers() const;
+    /// The last of those, which no optimizer sets, such as running statistics. Does not wait.
+    [[nodiscard]] std::vector<TensorView> states() const;
 
     /// For whatever writes to the buffers of the `groups`, so that kernels pack the weights again.
     void note_change() const;
@@ -65,7 +75,7 @@ public:
 private:
     void lay_out(const Execution& execution, const ParameterStore* original);
     void link_parameters_and_states();
-    void add_entries(const Layer& layer);
+    void add_entries(const Layer& layer, size_t number);
 
     /// Each saved tensor, from the buffer that `buffer_of` gives for an entry; or left out, if that is null.
     [[nodiscard]] NamedTensors saved(const std::function<TensorRef(const Entry&)>& buffer_of) const;

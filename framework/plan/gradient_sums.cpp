@@ -1,5 +1,4 @@
 #include <lamina/framework/plan/gradient_sums.h>
-#include <lamina/framework/tensor/overlap.h>
 
 #include <algorithm>
 
@@ -7,11 +6,10 @@ namespace lamina {
 namespace {
 
 /// The gradient of a tied parameter is complete only at the end of the backward pass.
-bool holds_tied_gradient(const TensorView& gradients, const Network& network) {
-    for (const Layer& layer : network.layers())
-        for (const Layer::Tie& tie : layer.ties())
-            if (overlap(gradients, tie.owner->gradient(tie.owner_position))) return true;
-    return false;
+bool holds_tied_gradient(const ParameterStore& store, size_t group, Index first, Index end) {
+    return std::ranges::any_of(store.entries(), [&](const ParameterStore::Entry& entry) {
+        return entry.is_in(group) && entry.owner && entry.offset >= first && entry.offset < end;
+    });
 }
 
 bool is_narrow(const TensorView& gradients) { return size_of(gradients.type) < size_of(DataType::F32); }
@@ -23,11 +21,10 @@ GradientSums::GradientSums(PlanBuilder& plan, Schedule& schedule, const Network&
     : plan_(plan), schedule_(schedule) {
     if (!plan.portion().collective) return;
     for (size_t i = 0; i < gradients.size(); ++i) {
-        const ParameterStore::Group& group = network.store().groups()[i];
-        if (group.frozen) continue;
-        for (const auto& [first, end, first_layer, layers] : cut_by_layers(group, network)) {
+        if (network.store().groups()[i].frozen) continue;
+        for (const auto& [first, end, first_layer, layers] : cut_by_layers(network, i)) {
             const Tensor range(gradients[i].slice(first, end - first), nullptr);
-            waiting_.push_back({range, holds_tied_gradient(range, network) ? 0 : first_layer, layers});
+            waiting_.push_back({range, holds_tied_gradient(network.store(), i, first, end) ? 0 : first_layer, layers});
         }
     }
     std::ranges::stable_sort(waiting_, std::greater{}, &Bucket::first_layer);

@@ -1,43 +1,28 @@
 #include <lamina/framework/plan/parameter_ranges.h>
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <utility>
 
 namespace lamina {
-namespace {
 
-bool is_tied(const Layer& layer, const Operator& op, size_t position) {
-    return std::ranges::any_of(layer.ties(),
-                               [&](const Layer::Tie& tie) { return tie.op == &op && tie.position == position; });
-}
+std::vector<ParameterRange> cut_by_layers(const Network& network, size_t group) {
+    // Where each layer's own parameters begin, from the last layer to the first.
+    std::map<size_t, Index, std::greater<>> firsts;
+    for (const ParameterStore::Entry& entry : network.store().entries())
+        if (entry.is_in(group) && !entry.owner) firsts.try_emplace(entry.layer, entry.offset);
 
-/// Where a layer's own parameters begin in a group's buffer, if it has any there.
-std::optional<Index> first_parameter(const Layer& layer, const TensorView& buffer) {
-    const auto begin = reinterpret_cast<std::intptr_t>(buffer.data);
-    for (const auto& op : layer.operators())
-        for (size_t i = 0; i < op->parameter_specs().size(); ++i)
-            if (const Index bytes = reinterpret_cast<std::intptr_t>(op->parameter(i).data) - begin;
-                bytes >= 0 && bytes < buffer.bytes() && !is_tied(layer, *op, i))
-                return bytes / size_of(buffer.type);
-    return std::nullopt;
-}
-
-}  // namespace
-
-std::vector<ParameterRange> cut_by_layers(const ParameterStore::Group& group, const Network& network) {
+    Index end = network.store().groups()[group].working.size();
     // Smaller ranges would cost more in launches than they hide.
-    const Index least = std::max(Index{1} << 18, group.working.size() / 12);
-
+    const Index least = std::max(Index{1} << 18, end / 12);
     std::vector<ParameterRange> ranges;
     std::vector<std::string> layers;
-    Index end = group.working.size();
-    for (size_t i = network.layers().size(); i-- > 0;) {
-        const std::optional<Index> first = first_parameter(network.layers()[i], group.working);
-        if (!first) continue;
-        layers.push_back(network.layers()[i].name());
-        if (*first > 0 && end - *first < least) continue;
-        ranges.push_back({*first, end, i, std::exchange(layers, {})});
-        end = *first;
+    for (const auto& [layer, first] : firsts) {
+        layers.push_back(network.layers()[layer].name());
+        if (first > 0 && end - first < least) continue;
+        ranges.push_back({first, end, layer, std::exchange(layers, {})});
+        end = first;
     }
     return ranges;
 }

@@ -13,6 +13,6 @@ struct ParameterRange {
 };
 
 /// Cuts a group into a dozen ranges or fewer, in the order in which the backward pass leaves them.
-std::vector<ParameterRange> cut_by_layers(const ParameterStore::Group& group, const Network& network);
+std::vector<ParameterRange> cut_by_layers(const Network& network, size_t group);
 
 }  // namespace lamina

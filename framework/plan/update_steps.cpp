@@ -34,16 +34,14 @@ Sweep part_of(const Sweep& whole, Schedule& schedule, Index first, Index end) {
 }
 
 /// The update of a group in parts, from the last layers to the first.
-std::vector<Part> cut(const Sweep& sweep, const ParameterStore::Group& group, Schedule& schedule,
-                      const Network& network) {
+std::vector<Part> cut(const Sweep& sweep, size_t group, Schedule& schedule, const Network& network) {
     std::vector<Part> parts;
-    for (const ParameterRange& range : cut_by_layers(group, network))
+    for (const ParameterRange& range : cut_by_layers(network, group))
         parts.push_back({part_of(sweep, schedule, range.first, range.end), range.layers});
     return parts;
 }
 
-// On the GPU the parts overlap the backward pass. On the CPU each thread then updates the weights that it multiplies
-// by.
+// On the GPU the parts overlap the backward pass. On the CPU each thread then updates the weights that it uses.
 bool can_cut(const Optimizer& optimizer, const Execution& execution) {
     return execution.kernels == Kernels::Auto && !optimizer.needs_other_gradients() &&
            std::ranges::all_of(optimizer.sweeps(), [](const Sweep& sweep) {
@@ -63,8 +61,8 @@ void plan_update(PlanBuilder& plan, Schedule& schedule, const Optimizer& optimiz
     // The largest group goes last, and its last part also counts the step.
     std::vector<std::vector<Part>> groups;
     std::vector<Sweep::Store> endings;
-    for (const ParameterStore::Group& group : network.store().groups()) {
-        if (group.frozen) continue;
+    for (size_t group = 0; group < network.store().groups().size(); ++group) {
+        if (network.store().groups()[group].frozen) continue;
         const Sweep& sweep = optimizer.sweeps()[groups.size()];
         groups.push_back(cut(sweep, group, schedule, network));
         std::ranges::remove_copy_if(sweep.stores, std::back_inserter(endings), is_per_element);

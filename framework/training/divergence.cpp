@@ -30,28 +30,8 @@ Network exposed(const Network& network) {
 
 }  // namespace
 
-std::vector<TensorView> state_buffers(const Network& network) {
-    std::vector<TensorView> buffers;
-    for (const Layer& layer : network.layers())
-        for (const auto& op : layer.operators())
-            for (size_t i = 0, count = op->state_specs().size(); i < count; ++i) buffers.push_back(op->state(i));
-    return buffers;
-}
-
-std::vector<TensorView> weight_buffers(const Network& network) {
-    network.store().wait_for_users();
-    network.store().note_change();  // Callers may write to them.
-    std::vector<TensorView> buffers;
-    for (const ParameterStore::Group& group : network.store().groups()) {
-        buffers.push_back(group.master);
-        if (group.working.data != group.master.data) buffers.push_back(group.working);
-    }
-    std::ranges::copy(state_buffers(network), std::back_inserter(buffers));
-    return buffers;
-}
-
 std::optional<std::string> first_non_finite_weight(const Network& network) {
-    if (std::ranges::all_of(weight_buffers(network), is_finite)) return std::nullopt;
+    if (std::ranges::all_of(network.store().buffers(), is_finite)) return std::nullopt;
     // A fixed constant may be a mask of minus infinity.
     const auto is_fixed_constant = [&](const std::string& name) {
         return std::ranges::any_of(network.graph().layers(), [&](const LayerDefinition& layer) {

@@ -8,7 +8,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 namespace lamina {
 
@@ -19,11 +18,5 @@ std::optional<std::string> first_non_finite_weight(const Network& network);
 /// that `forward` would make next, on a copy of its network. `seed` is that of the feed's pass.
 std::string origin_of_loss(const ForwardPropagation& forward, const Dataset& data, std::span<const std::int32_t> batch,
                            Mode mode, std::uint64_t seed);
-
-/// All the memory of a network's parameters and state, once no work on it is queued.
-std::vector<TensorView> weight_buffers(const Network& network);
-
-/// The last of those, which no optimizer sets, such as running statistics.
-std::vector<TensorView> state_buffers(const Network& network);
 
 }  // namespace lamina

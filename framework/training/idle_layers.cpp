@@ -24,31 +24,21 @@ std::vector<bool> reached_by_gradients(const Graph& graph, const Criterion* crit
 
 }  // namespace
 
-Tensor mask_of_idle_layers(const Network& network, const Criterion* criterion, const ParameterStore::Group& group) {
+Tensor mask_of_idle_layers(const Network& network, const Criterion* criterion, size_t group) {
     const std::vector<bool> reached = reached_by_gradients(network.graph(), criterion);
-    const auto start = reinterpret_cast<std::intptr_t>(group.working.data);
-
-    Tensor mask;
-    const auto leave_out = [&](const TensorView& parameter) {
-        const Index bytes_before = reinterpret_cast<std::intptr_t>(parameter.data) - start;
-        if (bytes_before < 0 || bytes_before >= group.working.bytes()) return;
-        if (mask.empty()) fill(mask = Tensor::uninitialized_like(group.master), 1);
-        fill(mask.slice(bytes_before / size_of(parameter.type), parameter.size()), 0);
-    };
-    const auto for_each_parameter = [&](bool is_reached, const auto& action) {
-        for (size_t layer = 0; layer < network.layers().size(); ++layer) {
-            if (reached[network.graph().inputs().size() + layer] != is_reached) continue;
-            for (const auto& op : network.layers()[layer].operators())
-                for (size_t i = 0; i < op->parameter_specs().size(); ++i) action(op->parameter(i));
-        }
-    };
+    const ParameterStore& store = network.store();
 
     // A tied parameter learns if any of its layers does.
-    std::unordered_set<const void*> learning;
-    for_each_parameter(true, [&](const TensorView& parameter) { learning.insert(parameter.data); });
-    for_each_parameter(false, [&](const TensorView& parameter) {
-        if (!learning.contains(parameter.data)) leave_out(parameter);
-    });
+    std::unordered_set<Index> learning;
+    for (const ParameterStore::Entry& entry : store.entries())
+        if (entry.is_in(group) && reached[network.graph().inputs().size() + entry.layer]) learning.insert(entry.offset);
+
+    Tensor mask;
+    for (const ParameterStore::Entry& entry : store.entries()) {
+        if (!entry.is_in(group) || learning.contains(entry.offset)) continue;
+        if (mask.empty()) fill(mask = Tensor::uninitialized_like(store.groups()[group].master), 1);
+        fill(mask.slice(entry.offset, entry.spec.shape.size()), 0);
+    }
     if (!mask.empty()) synchronize(mask.device);
     return mask;
 }

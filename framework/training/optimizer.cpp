@@ -39,7 +39,7 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
         if (scaler) gradient = gradient * (1 / scaler->scale());
         if (const double divisor = objective.regularization.batch_divisor; divisor != 1)
             gradient = gradient * (1 / divisor);
-        if (const auto& group = network.store().groups()[i]; !group.frozen) learners.push_back({&group, gradient});
+        if (!network.store().groups()[i].frozen) learners.push_back({i, gradient});
     }
 
     std::optional<Comparison> proceeds;
@@ -52,15 +52,16 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
     const auto unless_skipped = [&](const Symbol& updated, const Symbol& old) {
         return proceeds ? where(*proceeds, updated, old) : updated;
     };
-    accumulate_and_clip(learners, objective.clipping.norm);
+    accumulate_and_clip(learners, network.store(), objective.clipping.norm);
 
     const Symbol rate = scheduled_rate(objective.schedule, network.execution().precision);
     for (const auto& [group, gradient] : learners) {
-        const Tensor& master = group->master;
+        const Tensor& master = network.store().groups()[group].master;
+        const Tensor& working = network.store().groups()[group].working;
         Sweep& sweep = sweeps_.emplace_back(Sweep{.size = master.size()});
 
         Update update(&master, states_);
-        const Tensor& mask = masks_.emplace_back(mask_of_idle_layers(network, criterion, *group));
+        const Tensor& mask = masks_.emplace_back(mask_of_idle_layers(network, criterion, group));
         update.weight = unless_idle(mask, Symbol::element(&master), 0);
         update.gradient = gradient;
         update.step = Symbol::scalar(&step_count_) + 1;
@@ -74,7 +75,7 @@ Optimizer::Optimizer(const OptimizerDefinition& definition, const Objective& obj
         const Symbol weight =
             unless_skipped(unless_idle(mask, update.weight, Symbol::element(&master)), Symbol::element(&master));
         sweep.store(&master, weight);
-        if (group->working.data != master.data) sweep.store(&group->working, weight);
+        if (working.data != master.data) sweep.store(&working, weight);
     }
 
     Sweep& last = learners.empty() ? sweeps_.emplace_back() : sweeps_.back();
@@ -97,13 +98,14 @@ Symbol Optimizer::scheduled_rate(const RateSchedule& schedule, Precision precisi
            schedule.factor(done, Symbol::scalar(&steps_per_epoch_), Symbol::scalar(&epochs_), digits);
 }
 
-void Optimizer::accumulate_and_clip(std::vector<Learner>& learners, double largest_norm) {
+void Optimizer::accumulate_and_clip(std::vector<Learner>& learners, const ParameterStore& store, double largest_norm) {
     if (learners.empty() || (!accumulator_ && largest_norm == 0)) return;
     Symbol squared_norm = 0;
     for (auto& [group, gradient] : learners) {
-        Sweep& sweep = sweeps_.emplace_back(Sweep{.size = group->master.size()});
+        const Tensor& master = store.groups()[group].master;
+        Sweep& sweep = sweeps_.emplace_back(Sweep{.size = master.size()});
         Symbol measured = gradient;
-        if (accumulator_) std::tie(measured, gradient) = accumulator_->add(sweep, gradient, group->master);
+        if (accumulator_) std::tie(measured, gradient) = accumulator_->add(sweep, gradient, master);
         if (largest_norm == 0) continue;
         const Tensor& squares = new_scalar();
         sweep.store_channels(&squares, sum(measured * measured));

@@ -56,7 +56,7 @@ public:
 private:
     /// A group of parameters that learns.
     struct Learner {
-        const ParameterStore::Group* group;
+        size_t group;
         Symbol gradient;
     };
 
@@ -64,7 +64,7 @@ private:
     [[nodiscard]] Symbol scheduled_rate(const RateSchedule& schedule, Precision precision) const;
 
     /// Adds the sweeps that must end before any weight changes, and gives the learners their resulting gradients.
-    void accumulate_and_clip(std::vector<Learner>& learners, double largest_norm);
+    void accumulate_and_clip(std::vector<Learner>& learners, const ParameterStore& store, double largest_norm);
 
     /// Turns the gradient into the one that the rule sees.
     void regularize(Update& update, Sweep& sweep, const Objective& objective);

@@ -75,7 +75,7 @@ void TrainingRun::meet() {
     ranks_.require_same("training samples", bytes_of(split_.training));
     ranks_.require_same("validation samples", bytes_of(split_.validation));
     ranks_.require_same("step to start from", std::to_string(trainer_.resumed_ ? trainer_.resumed_->batches : 0));
-    for (const TensorView& weights : weight_buffers(network_)) ranks_.broadcast(weights);
+    for (const TensorView& weights : network_.store().buffers()) ranks_.broadcast(weights);
 }
 
 History TrainingRun::train() {
@@ -112,7 +112,7 @@ History TrainingRun::train() {
     history_ = state_.history;
     if (is_in_epoch_) history_.epochs.push_back(progress_);
     if (history_.kept_epoch == 0) history_.kept_epoch = std::ssize(history_.epochs);
-    if (history_.kept_epoch != std::ssize(history_.epochs)) copy_back(best_weights_, weight_buffers(network_));
+    if (history_.kept_epoch != std::ssize(history_.epochs)) copy_back(best_weights_, network_.store().buffers());
     trainer_.epochs_done_ += std::ssize(history_.epochs);
     return history_;
 }
@@ -137,7 +137,7 @@ void TrainingRun::agree() {
 void TrainingRun::adopt_statistics() {
     if (!options_.per_rank_statistics) return;
     trainer_.forward_.context().synchronize();
-    for (const TensorView& state : state_buffers(network_)) ranks_.broadcast(state);
+    for (const TensorView& state : network_.store().states()) ranks_.broadcast(state);
 }
 
 std::optional<std::string> TrainingRun::non_finite_weight() {
@@ -215,7 +215,7 @@ void TrainingRun::end_epoch() {
         const Index best = history_.kept_epoch;
         if (best == 0 || loss < history_.epochs[best - 1].validation.value_or(Metrics{}).loss) {
             best_weights_.clear();
-            best_weights_ = host_copies(weight_buffers(network_));
+            best_weights_ = host_copies(network_.store().buffers());
             history_.kept_epoch = ended.epoch;
         }
         history_.seconds += lap(since_lap_);
@@ -267,7 +267,7 @@ void TrainingRun::copy_state() {
     state_ = {
         .history = history_, .batches = batches_, .seconds_in_epoch = progress_.seconds, .best_weights = best_weights_};
     state_.workspace = host_copies(workspace());
-    state_.weights = host_copies(weight_buffers(network_));
+    state_.weights = host_copies(network_.store().buffers());
     trainer_.steered_rate_.reset();
 }
 
@@ -278,7 +278,7 @@ void TrainingRun::restore_state() {
         state_.history.kept_epoch > std::ssize(state_.history.epochs))
         fail("the state of the run to resume is damaged; start anew");
     copy_back(state_.workspace, workspace());
-    copy_back(state_.weights, weight_buffers(network_));
+    copy_back(state_.weights, network_.store().buffers());
     history_ = state_.history;
     for (Progress& ended : history_.epochs) ended.epochs = options_.epochs;
     batches_ = state_.batches;
