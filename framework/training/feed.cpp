@@ -1,5 +1,4 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/core/random.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/device/gather.h>
 #include <lamina/framework/training/batch_advice.h>
@@ -8,7 +7,6 @@
 #include <lamina/framework/training/sample_stream.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace lamina {
 namespace {
@@ -49,22 +47,6 @@ Index checked_batch_size(const PlanRequest& job) {
     if (job.batch_size < 1 || job.batch_size > max_elements)
         fail("the batch size must be from 1 to {}, not {}", max_elements, job.batch_size);
     return job.batch_size;
-}
-
-std::vector<std::int32_t> in_order(Index count) {
-    std::vector<std::int32_t> order(count);
-    std::iota(order.begin(), order.end(), 0);
-    return order;
-}
-
-void shuffle(std::span<std::int32_t> order, std::uint64_t seed) {
-    const std::uint64_t key = RandomSequence(seed).key();
-    for (size_t left = order.size(); left > 1; --left) {
-        // The top of a 96-bit product, which takes far less time than a remainder.
-        const std::uint64_t bits = RandomSequence(key + left * 0x9e3779b97f4a7c15ULL).key();
-        const std::uint64_t chosen = ((bits >> 32U) * left + ((bits & 0xffffffffU) * left >> 32U)) >> 32U;
-        std::swap(order[left - 1], order[chosen]);
-    }
 }
 
 Feed::Feed(ForwardPropagation& forward, Dataset resident, Index samples, const PlanRequest& job, BatchSharing sharing)

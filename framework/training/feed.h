@@ -20,12 +20,6 @@ Dataset make_resident(const Dataset& data, Device device);
 /// The job's batch size. Throws if it is out of range.
 Index checked_batch_size(const PlanRequest& job);
 
-/// 0, 1, ..., count - 1.
-std::vector<std::int32_t> in_order(Index count);
-
-/// The same for a seed on every platform.
-void shuffle(std::span<std::int32_t> order, std::uint64_t seed);
-
 /// Takes a workspace through a data set, one whole step for each batch. The device keeps its own place in the order
 /// of samples, so the host sends nothing but the launch. The last batch has its true size.
 ///

@@ -2,6 +2,7 @@
 #include <lamina/framework/training/feed.h>
 #include <lamina/framework/training/inference.h>
 #include <lamina/framework/training/scores.h>
+#include <lamina/framework/training/split.h>
 #include <lamina/framework/workspace/counters.h>
 
 #include <map>

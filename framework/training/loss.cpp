@@ -1,6 +1,6 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/network/input_checks.h>
 #include <lamina/framework/tensor/find_value.h>
-#include <lamina/framework/training/dataset.h>
 #include <lamina/framework/training/loss.h>
 
 #include <cmath>

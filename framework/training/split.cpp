@@ -1,10 +1,11 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/feed.h>
+#include <lamina/framework/core/random.h>
 #include <lamina/framework/training/split.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 namespace lamina {
 namespace {
@@ -36,6 +37,22 @@ Split in_time(const Samples& samples, Index first, Index end, Index overlap) {
 }
 
 }  // namespace
+
+Samples in_order(Index count) {
+    Samples order(count);
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+}
+
+void shuffle(std::span<std::int32_t> order, std::uint64_t seed) {
+    const std::uint64_t key = RandomSequence(seed).key();
+    for (size_t left = order.size(); left > 1; --left) {
+        // The top of a 96-bit product, which takes far less time than a remainder.
+        const std::uint64_t bits = RandomSequence(key + left * 0x9e3779b97f4a7c15ULL).key();
+        const std::uint64_t chosen = ((bits >> 32U) * left + ((bits & 0xffffffffU) * left >> 32U)) >> 32U;
+        std::swap(order[left - 1], order[chosen]);
+    }
+}
 
 void check_samples(std::span<const std::int32_t> samples, Index size) {
     for (const std::int32_t sample : samples)

@@ -11,6 +11,12 @@ namespace lamina {
 /// Numbers of samples, from 0.
 using Samples = std::vector<std::int32_t>;
 
+/// 0, 1, ..., count - 1.
+Samples in_order(Index count);
+
+/// The same for a seed on every platform.
+void shuffle(std::span<std::int32_t> order, std::uint64_t seed);
+
 /// Throws unless data of that size have all of them.
 void check_samples(std::span<const std::int32_t> samples, Index size);
 

@@ -1,7 +1,7 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/network/input_checks.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/dataset.h>
 #include <lamina/framework/training/loss_scaler.h>
 #include <lamina/framework/training/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>

@@ -1,9 +1,9 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/device/backend.h>
+#include <lamina/framework/network/input_checks.h>
 #include <lamina/framework/plan/plan.h>
 #include <lamina/framework/tensor/convert.h>
-#include <lamina/framework/training/dataset.h>
 #include <lamina/framework/workspace/back_propagation.h>
 #include <lamina/framework/workspace/counters.h>
 #include <lamina/framework/workspace/sequence_cache.h>

@@ -2,6 +2,7 @@
 #include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/dataset.h>
 #include <lamina/framework/training/feed.h>
+#include <lamina/framework/training/split.h>
 #include <lamina/serialization/answers.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/runs/assessment.h>

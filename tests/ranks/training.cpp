@@ -2,7 +2,6 @@
 
 #include <lamina/framework/ranks/portion.h>
 #include <lamina/framework/ranks/ranks.h>
-#include <lamina/framework/training/feed.h>
 #include <lamina/framework/training/trainer.h>
 #include <lamina/serialization/blueprint.h>
 
