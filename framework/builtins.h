@@ -2,7 +2,7 @@
 
 namespace lamina {
 
-/// Registers the CPU, and the kernel that runs pointwise operators on every device.
+/// Registers the CPU with its collective, and the kernel that runs pointwise operators on every device.
 void register_framework();
 
 }  // namespace lamina

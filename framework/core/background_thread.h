@@ -8,7 +8,7 @@
 
 namespace lamina {
 
-/// Runs jobs in turn. Unlike with `std::async`, they share one thread, and so its OpenMP team and its heap.
+/// Runs jobs in turn. Unlike with `std::async`, they share one thread, and so its team and its heap.
 class BackgroundThread {
 public:
     template <class Job>

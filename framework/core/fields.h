@@ -27,7 +27,7 @@ inline constexpr Range fraction{.low = 0, .high = 1};
 inline constexpr Range proper_fraction{.low = 0, .high = 1, .excludes_high = true};
 
 /// Lets a type list its settings once, for reading JSON, writing it, describing it and checking values set in C++.
-/// A value may be a bool, Index, double, pair of doubles, string, Names, Axes, Padding, Shape or list of shapes.
+/// A value may be a bool, Index, double, pair of doubles, string, Names, Numbers, Axes, Padding, Shape or shapes.
 class Fields {
 public:
     /// `path`, such as "layers[2]", locates the object in error messages.

@@ -1,7 +1,7 @@
 #pragma once
 
 // Elementwise formulas are written once, as ordinary functions of Symbols. Calling one records the arithmetic, which
-// the CPU then evaluates on Eigen and the GPU compiles, in both cases fused with its neighbours.
+// the CPU then interprets and the GPU compiles, in both cases fused with its neighbours.
 
 #include <lamina/framework/tensor/tensor.h>
 

@@ -76,6 +76,8 @@ public:
 
     /// Whether a batch gives the same results in slices as whole, and gradients that are the sums of theirs.
     [[nodiscard]] virtual bool keeps_samples_apart(bool /*is_training*/) const { return false; }
+    /// The fewest samples on which the operator is fast, and so the least that a thread cuts its share into.
+    [[nodiscard]] virtual Index least_slice() const { return 1; }
 
     /// Nothing applies a frozen operator's gradients, so it and its kernels may skip them. It must keep its state.
     [[nodiscard]] bool is_frozen() const { return frozen_; }

@@ -35,8 +35,6 @@ double slope_of(const Loss& loss, const Node& node, const Portion& portion) {
     return loss.weight() / (divides_by_count ? static_cast<double>(portion.in_whole(node.output()->size())) : 1);
 }
 
-bool divides_by_weights(const Loss& loss) { return loss.reduction() == Reduction::Mean && loss.weighs_terms(); }
-
 }  // namespace
 
 Planner::Planner(Plan& plan)
@@ -88,7 +86,7 @@ void Planner::flatten() {
         const TensorRef targets = builder_.tensor(loss.target_shape().batched(request_.batch_size), loss.target_type());
         plan_.schedule_.pin(ports.targets.emplace_back(targets));
         flatten_layer(loss.layer(), {ports.outputs[loss.output()], targets});
-        if (!divides_by_weights(loss)) give_delta(nodes_.back(), slope_of(loss, nodes_.back(), request_.portion));
+        if (!loss.divides_by_weights()) give_delta(nodes_.back(), slope_of(loss, nodes_.back(), request_.portion));
         if (!request_.feed) plan_.schedule_.pin(ports.loss_terms.emplace_back(nodes_.back().output()));
     }
 }
@@ -296,7 +294,7 @@ void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
     }
     const Optimizer* optimizer = request_.backward ? request_.backward->optimizer() : nullptr;
     if (optimizer && optimizer->batch_weight()) sweep.store_channels(optimizer->batch_weight(), weights);
-    if (divides_by_weights(loss)) {
+    if (loss.divides_by_weights()) {
         const TensorRef share = builder_.tensor({1}, Element::Wide);
         sweep.store_channels(share, where(weights > 0, slope_of(loss, node, portion) / weights, 0));
         give_delta(node, Symbol::scalar(share));

@@ -18,7 +18,7 @@ std::string_view to_string(Phase phase);
 struct PlanReport {
     struct Step {
         Phase phase;
-        std::vector<std::string> layers;  ///< Several when fused; none for the gather and the update.
+        std::vector<std::string> layers;  ///< Several when fused; none if it serves the whole network.
         std::string kernel;
         double milliseconds = 0;  ///< If profiled.
     };

@@ -40,9 +40,7 @@ bool can_slice(const Execution& execution, const PlanRequest& request, std::span
         backward->is_by_sample() || backward->wants_input_deltas())
         return false;
 
-    // The deltas of a weighted mean wait for the weights of the whole batch.
-    const auto waits = [](const Loss& loss) { return loss.reduction() == Reduction::Mean && loss.weighs_terms(); };
-    return std::ranges::none_of(request.loss->losses(), waits) &&
+    return std::ranges::none_of(request.loss->losses(), &Loss::divides_by_weights) &&
            std::ranges::all_of(nodes, [](const Node& node) { return node.op->keeps_samples_apart(true); });
 }
 
@@ -75,9 +73,8 @@ Slicing choose_slicing(const Network& network, const PlanRequest& request, std::
     constexpr Index most_slices = 16;
     const Index wanted = share * values / std::max(values_in_cache, 2 * parameters);
     slicing.slices_each = std::clamp<Index>(wanted, 1, std::min(most_slices, share));
-    // The products of a recurrence have only one row for each sample.
-    if (std::ranges::any_of(nodes, [](const Node& node) { return node.op->type() == "recurrent"; }))
-        slicing.slices_each = std::clamp<Index>(share / 32, 1, slicing.slices_each);
+    for (const Node& node : nodes)
+        slicing.slices_each = std::clamp<Index>(share / node.op->least_slice(), 1, slicing.slices_each);
     constexpr Index most_values = Index{1} << 24;
     if (share / slicing.slices_each * values > most_values) return {};
     return slicing;

@@ -13,7 +13,7 @@ bool averages(const Criterion* criterion) {
     const std::vector<Loss>& losses = criterion->losses();
     const bool is_mean = losses.front().reduction() == Reduction::Mean;
     for (const Loss& loss : losses)
-        if ((loss.reduction() == Reduction::Mean) != is_mean || (is_mean && loss.weighs_terms() && losses.size() > 1))
+        if ((loss.reduction() == Reduction::Mean) != is_mean || (loss.divides_by_weights() && losses.size() > 1))
             fail("to accumulate gradients, several losses must all be sums, or all be means without class weights");
     return is_mean;
 }

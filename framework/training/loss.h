@@ -36,6 +36,8 @@ public:
     [[nodiscard]] bool classifies() const { return target_ == Target::Classes; }
     [[nodiscard]] bool has_accuracy() const { return target_ != Target::Values; }
     [[nodiscard]] bool weighs_terms() const { return weighs_terms_; }
+    /// Whether the deltas have to wait for the sum of the whole batch's weights.
+    [[nodiscard]] bool divides_by_weights() const { return weighs_terms_ && reduction_ == Reduction::Mean; }
 
     /// Whether a label may be `padding_id`. The accuracy then weighs each term as the mean does.
     [[nodiscard]] bool ignores_padding() const;

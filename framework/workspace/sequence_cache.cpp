@@ -1,5 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
+#include <lamina/framework/workspace/forward_propagation.h>
 #include <lamina/framework/workspace/sequence_cache.h>
 
 namespace lamina {
@@ -44,6 +45,10 @@ void SequenceCache::advance(Context& context, Index first, Index count) {
     const auto position = static_cast<std::int32_t>(first);
     context.copy(&position, position_.data, sizeof position);
     length_ = first + count;
+}
+
+Index first_position(const ForwardPropagation& forward) {
+    return forward.cache() ? forward.cache()->position().values<std::int32_t>()[0] : 0;
 }
 
 }  // namespace lamina

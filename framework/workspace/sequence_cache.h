@@ -7,11 +7,12 @@
 namespace lamina {
 
 class Context;
+class ForwardPropagation;
 
 /// Whether the network has one input, of token ids, and can compute later positions without redoing the earlier ones.
 bool can_cache(const Network& network);
 
-/// What a workspace keeps of a sequence that it computes a few positions at a time: attention's keys and values.
+/// What a workspace keeps of a sequence that it computes a few positions at a time, such as keys and values.
 class SequenceCache {
 public:
     /// Throws unless `can_cache(network)`.
@@ -35,5 +36,8 @@ private:
     Tensor position_;
     std::unordered_map<const Operator*, Tensor> memory_;
 };
+
+/// The position of the first row of each sample in the plan that is running on the CPU.
+Index first_position(const ForwardPropagation& forward);
 
 }  // namespace lamina

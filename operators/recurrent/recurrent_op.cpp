@@ -3,7 +3,6 @@
 #include <lamina/operators/recurrent/cell_map.h>
 #include <lamina/operators/recurrent/host_recurrence.h>
 #include <lamina/operators/recurrent/sequence_lengths.h>
-#include <lamina/operators/transformer/position_ops.h>
 
 #include <array>
 

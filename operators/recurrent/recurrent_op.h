@@ -51,6 +51,8 @@ public:
 
     [[nodiscard]] std::string_view type() const override { return "recurrent"; }
     [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
+    /// A step's products have only one row for each sample.
+    [[nodiscard]] Index least_slice() const override { return 32; }
     [[nodiscard]] std::optional<IntegerRange> integers(size_t input) const override;
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;

@@ -1,6 +1,5 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/workspace/forward_propagation.h>
 #include <lamina/framework/workspace/sequence_cache.h>
 #include <lamina/operators/transformer/embedding_op.h>
 #include <lamina/operators/transformer/position_ops.h>
@@ -23,10 +22,6 @@ void add_table(const TensorView& input, const Entry* table, const TensorView& ou
 }
 
 }  // namespace
-
-Index first_position(const ForwardPropagation& forward) {
-    return forward.cache() ? forward.cache()->position().values<std::int32_t>()[0] : 0;
-}
 
 void require_sequence(const Shape& shape) {
     if (shape.rank() != 2) fail("takes a sequence shaped [positions, features], not {}", to_string(shape));

@@ -78,9 +78,6 @@ private:
     double base_;
 };
 
-/// The position of the first row of each sample in the plan that is running on the CPU.
-Index first_position(const ForwardPropagation& forward);
-
 /// Throws unless the shape is [positions, features].
 void require_sequence(const Shape& shape);
 
