@@ -67,8 +67,6 @@ const TensorView& Operator::parameter(size_t position) {
     return view;
 }
 
-const TensorView& Operator::state(size_t position) { return states_.at(position); }
-
 void Operator::set_parameter(size_t position, const TensorView& values) {
     if (position >= parameters_.size()) fail("the {} operator has no linked parameter {}", type(), position);
     if (derived_weights_) derived_weights_->note_change();

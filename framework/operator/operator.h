@@ -94,9 +94,8 @@ public:
     [[nodiscard]] const TensorView& gradient(size_t position) const { return gradients_.at(position); }
     [[nodiscard]] const TensorView& state(size_t position) const { return states_.at(position); }
 
-    /// For writing. Kernels notice what is written before the network next runs; to write later, ask again.
+    /// For writing, now or between later runs. On the CPU each run then looks for changes, so read through a const one.
     [[nodiscard]] const TensorView& parameter(size_t position);
-    [[nodiscard]] const TensorView& state(size_t position);
 
     /// Those of the network that hosts the operator.
     [[nodiscard]] DerivedWeights& derived_weights() const { return *derived_weights_; }
