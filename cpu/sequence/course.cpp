@@ -41,7 +41,7 @@ public:
     void forward() const {
         std::fill(state_before(0)[0], state_before(0)[count_], 0);
         if (course_.node.cache && position() > 0) recall(cached(-1));
-        round_for(0, {.samples = count_, .padded_units = layout_.pitch}, state_before(0), 1);
+        round_for(0, {.samples = count_}, state_before(0), 0, layout_.units);
         for (int turn = 0; turn < turns_; ++turn) {
             if (turn % course_.stretch == 0) {
                 const Index rows = gather_inputs(turn);
@@ -171,11 +171,10 @@ private:
     }
 
     /// Leaves a block's part of what the product of that turn reads.
-    void round_for(int turn, const Block& block, Rows values, Index values_of_unit) const {
+    void round_for(int turn, const Block& block, Rows values, Index column, Index columns) const {
         if (layout_.format == Format::Fp32) return;
-        const Rows words = rounded(turn).from(block.sample, block.unit * values_of_unit / 2);
-        pack_rows(matrix_of(values), block.samples, block.padded_units * values_of_unit, Format::Bf16, words.data,
-                  words.stride);
+        const Rows words = rounded(turn).from(block.sample, column / 2);
+        pack_rows(matrix_of(values), block.samples, columns, Format::Bf16, words.data, words.stride);
     }
 
     /// The product with the state's weights. It also fetches the block's slopes.
@@ -208,7 +207,8 @@ private:
         multiply_block(turn, block, state_before(turn), weights_.of_state.from(block.unit * layout_.gates),
                        block.padded_units * layout_.gates, own.of_state);
         sequence_loops().advance(own);
-        round_for(turn + 1, block, own.state, 1);
+        // Without the padding, which an infinite input turns into NaN.
+        round_for(turn + 1, block, own.state, block.unit, block.units);
 
         const Rows output = output_of(course_.node.output());
         for (Index i = 0; i < block.samples; ++i)
@@ -228,7 +228,8 @@ private:
             if (const float* const row = output_row(arriving, block.sample + i, own.step))
                 std::transform(own.state[i], own.state[i] + block.units, row + block.unit, own.state[i], std::plus());
         sequence_loops().retreat(own);
-        if (turn > 0) round_for(turn - 1, block, own.of_state, layout_.gates);
+        if (turn > 0)
+            round_for(turn - 1, block, own.of_state, block.unit * layout_.gates, block.padded_units * layout_.gates);
     }
 
     /// Those of the stretch that starts with that turn. Gives the number of rows.

@@ -1,4 +1,9 @@
 #include "operators/harness.h"
+#include "support/catch.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace lamina::test {
 namespace {
@@ -28,4 +33,14 @@ std::vector<Case> sequence_kernel_cases() {
 const Family kernels("CPU kernels for sequences", sequence_kernel_cases);
 
 }  // namespace
+
+TEST_CASE("CPU recurrences saturate on an infinite input, whatever pads their units") {
+    const Precision precision = GENERATE(Precision::Fp32, Precision::Bf16);
+    const Network network({3, 2}, {Lstm{.units = 5}}, {.device = Device::Cpu, .precision = precision});
+    const Tensor x = Tensor::random({1, 3, 2}, 1);
+    x.values<float>()[0] = std::numeric_limits<float>::infinity();
+    ForwardPropagation forward(network);
+    CHECK(std::ranges::all_of(forward.predict(x).values<float>(), [](float y) { return std::isfinite(y); }));
+}
+
 }  // namespace lamina::test
