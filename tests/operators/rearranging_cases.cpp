@@ -41,7 +41,7 @@ std::vector<Case> group_norm_cases() {
         {"group norm of odd groups, many rows", {{23, 13, 15}, {GroupNorm{.groups = 3, .activation = "silu"}}}},
         {"group norm of each channel", {{3, 2, 5, 8}, {GroupNorm{.groups = 8}}}, 1},
         {"group norm of many channels", {{211, 280}, {GroupNorm{.groups = 4}}}, 2},
-        {"group norm of whole packs too wide for a block", {{2, 2056}, {GroupNorm{.groups = 1}}}, 1},
+        {"group norm of whole packs too wide for a block", {{2, 2056}, {GroupNorm{.groups = 8}}}, 1},
         {"group norm without parameters", {{7, 6}, {GroupNorm{.groups = 2, .affine = false}}}},
         {"group norm of a group too wide for a block", {{131, 259}, {GroupNorm{.groups = 1}}}, 2},
     };
