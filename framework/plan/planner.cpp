@@ -46,7 +46,9 @@ Planner::Planner(Plan& plan)
 
 void Planner::build() {
     flatten();
-    if (find_whole_step_kernel()) return;
+    if (!find_whole_step_kernel())
+        plan_.whole_steps_ = train_in_slices(plan_.forward_, request_, nodes_, plan_.ports_.outputs);
+    if (plan_.runs_whole_steps()) return;
     choose_kernels();
     plan_gather();
     plan_forward();
@@ -138,9 +140,6 @@ Shape Planner::shape_of(const Shape& sample, Index samples) const {
 }
 
 bool Planner::find_whole_step_kernel() {
-    plan_.whole_steps_ = train_in_slices(plan_.forward_, request_, nodes_, plan_.ports_.outputs);
-    if (plan_.runs_whole_steps()) return true;
-
     const bool is_fed_training = request_.feed && request_.feed->is_plain() && request_.backward && request_.loss;
     if (!is_fed_training || loss_nodes().size() != 1 || network_.execution().kernels != Kernels::Auto) return false;
     if (request_.portion.whole > 0) return false;
