@@ -8,17 +8,28 @@ import argparse
 import json
 import statistics
 import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
-from protocol import keep_freed_memory, seconds_per_call
+from protocol import keep_freed_memory
 from torch_operations import Operation, Peer
 
 CASES = Path(__file__).with_name("operators")
 FAMILIES = ["tensors", "losses", "optimizers", *map(str, sorted(CASES.glob("*.json")))]
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+Timer = Callable[[int], float]  # Gives the seconds that so many calls take.
+
+
+class Case(NamedTuple):
+    name: str
+    bytes: int
+    timer: Timer
 
 
 class Row(NamedTuple):
@@ -29,33 +40,74 @@ class Row(NamedTuple):
     bytes: int
 
 
-def time_ours(program: Path, device: str, precision: str, families: list[str], only: list[str]) -> dict[str, Any]:
-    command = [str(program), device, precision, ",".join(families), *only]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return {result["name"]: result for result in map(json.loads, output.splitlines())}
+def our_cases(args: argparse.Namespace, device: str, precision: str, family: str) -> Iterator[Case]:
+    """Each case can be timed until the next is asked for."""
+    command = [str(args.program), device, precision, family, *args.only]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as program:
+        assert program.stdout
+
+        def timer(calls: int) -> float:
+            assert program.stdout
+            print(calls, file=program.stdin)
+            if answer := program.stdout.readline():
+                return float(answer)
+            raise subprocess.CalledProcessError(program.wait(), command)
+
+        for line in program.stdout:
+            yield Case(**json.loads(line), timer=timer)
+            print(0, file=program.stdin)
+    if program.returncode:
+        raise subprocess.CalledProcessError(program.returncode, command)
 
 
-def milliseconds(operation: Operation, device: str) -> float:
-    wait, window = (torch.cuda.synchronize, 0.004) if device == "cuda" else (lambda: None, 0.02)
-    return 1e3 * seconds_per_call(operation, wait, warm_up=2, window=window)
+def timer_of(operation: Operation, device: str) -> Timer:
+    def timer(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            operation()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    return timer
 
 
-def copy_bytes_per_millisecond(device: str) -> float:
-    source = torch.rand(2**27, device=device)
-    destination = torch.empty_like(source)
-    return float(2 * source.nbytes / milliseconds(lambda: destination.copy_(source), device))
+def milliseconds(timers: list[Timer], device: str, turns: int) -> list[float]:
+    """The median for each. They take turns, so that all meet the same changes in a shared machine's speed."""
+    window, pause = (0.004, 0) if device == "cuda" else (0.02, 0.03)
+
+    def calls_in_window(timer: Timer) -> int:
+        time.sleep(pause)
+        timer(2)
+        return max(1, int(window / (timer(2) / 2)))
+
+    def take_turn(timer: Timer, calls: int) -> float:
+        time.sleep(pause)  # The other side's threads stop spinning.
+        if calls > 1:
+            timer(calls // 2)  # This side's data return to the caches.
+        return 1e3 * timer(calls) / calls
+
+    counts = list(map(calls_in_window, timers))
+    rounds = [list(map(take_turn, timers, counts)) for _ in range(turns)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def copy_bytes_per_millisecond(args: argparse.Namespace) -> float:
+    source = torch.rand(2**27, device=args.device)
+    timer = timer_of(partial(torch.empty_like(source).copy_, source), args.device)
+    return float(2 * source.nbytes / milliseconds([timer], args.device, args.turns)[0])
 
 
 def compare_with_pytorch(args: argparse.Namespace, precision: str, copy_rate: float) -> None:
     # On the CPU, only the functions on tensors take bf16.
     families = ["tensors"] if (args.device, precision) == ("cpu", "bf16") else args.families
-    ours = time_ours(args.program, args.device, precision, families, args.only)
     rows = []
     for family in families:
-        for name, set_up in Peer(args.device, TYPES[precision]).cases(family):
-            if name in ours:
-                peer = milliseconds(set_up(), args.device)
-                rows.append(Row(peer / ours[name]["ms"], name, ours[name]["ms"], peer, ours[name]["bytes"]))
+        set_ups = dict(Peer(args.device, TYPES[precision]).cases(family))
+        for case in our_cases(args, args.device, precision, family):
+            timers = [case.timer, timer_of(set_ups[case.name](), args.device)]
+            ours, peer = milliseconds(timers, args.device, args.turns)
+            rows.append(Row(peer / ours, case.name, ours, peer, case.bytes))
 
     print(f"\n{precision}: {len(rows)} cases, of which {sum(row.speed < 0.97 for row in rows)} are over 3% slower.")
     for size in ("small", "large"):
@@ -68,18 +120,16 @@ def compare_with_pytorch(args: argparse.Namespace, precision: str, copy_rate: fl
 
 
 def compare_with_cudnn(args: argparse.Namespace, precision: str, copy_rate: float) -> None:
-    ours, *peers = (
-        time_ours(args.program, device, precision, [str(CASES / "cudnn" / "pooling.json")], [])
-        for device in ("cuda", "cudnn-legacy", "cudnn-graph")
-    )
+    family = str(CASES / "cudnn" / "pooling.json")
+    sides = [our_cases(args, device, precision, family) for device in ("cuda", "cudnn-legacy", "cudnn-graph")]
     print(
         f"\n| Max pooling, {precision} | Lamina, ms | Bandwidth | cuDNN legacy, ms | Speed | cuDNN graph, ms | Speed |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for name, result in ours.items():
-        ms = result["ms"]
-        columns = " | ".join(f"{peer[name]['ms']:.3g} | {peer[name]['ms'] / ms:.1f}x" for peer in peers)
-        print(f"| {name} | {ms:.3g} | {result['bytes'] / ms / copy_rate:.0%} | {columns} |")
+    for cases in zip(*sides, strict=True):
+        ms, *peers = milliseconds([case.timer for case in cases], args.device, args.turns)
+        columns = " | ".join(f"{peer:.3g} | {peer / ms:.1f}x" for peer in peers)
+        print(f"| {cases[0].name} | {ms:.3g} | {cases[0].bytes / ms / copy_rate:.0%} | {columns} |")
 
 
 def main() -> None:
@@ -91,12 +141,13 @@ def main() -> None:
     )
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", nargs="+", default=list(TYPES), choices=TYPES)
+    parser.add_argument("--turns", type=int, default=5, help="how often each side is timed; default: %(default)s")
     args = parser.parse_args()
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
 
-    copy_rate = copy_bytes_per_millisecond(args.device)
+    copy_rate = copy_bytes_per_millisecond(args)
     print(f"PyTorch {torch.__version__} on {args.device}. A copy moves {copy_rate / 1e6:.0f} GB/s.")
     for precision in args.precision:
         compare_with_pytorch(args, precision, copy_rate)

@@ -10,7 +10,8 @@
 
 namespace lamina::bench {
 
-/// Times the cases whose names contain any of some texts, and prints a line of JSON for each.
+/// Times the cases whose names contain any of some texts. It announces each in a line of JSON. Then it reads numbers of
+/// calls, and answers each with the seconds that they took, until it reads 0.
 class Bench {
 public:
     Bench(const Execution& execution, std::vector<std::string> wanted)

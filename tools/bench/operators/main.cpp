@@ -1,4 +1,4 @@
-// Lamina's half of compare_operators.py.
+// Lamina's half of compare_operators.py, which tells it when to run.
 
 #include <lamina/framework/core/error.h>
 #include <lamina/framework/core/stopwatch.h>
@@ -9,9 +9,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <iostream>
-#include <sstream>
 
 namespace lamina::bench {
 
@@ -26,23 +24,15 @@ Tensor Bench::tensor(const Shape& shape, double low) {
     return made;
 }
 
-// The median of five windows, after warm-up, as for the peer.
 void Bench::time(const std::string& name, Index bytes, const std::function<void()>& operation) const {
     if (!wants(name)) return;
-    const auto milliseconds = [&](Index calls) {
+    std::cout << fmt::format(R"({{"name": "{}", "bytes": {}}})", name, bytes) << '\n' << std::flush;
+    for (Index calls = 0; std::cin >> calls && calls > 0;) {
         const Stopwatch watch;
         for (Index i = 0; i < calls; ++i) operation();
         synchronize(execution_.device);
-        return watch.seconds() * 1e3 / static_cast<double>(calls);
-    };
-    milliseconds(2);
-    const double window = execution_.device == Device::Cpu ? 20 : 4;
-    const auto calls = static_cast<Index>(std::max(1.0, window / milliseconds(2)));
-    std::array<double, 5> windows{};
-    std::ranges::generate(windows, [&] { return milliseconds(calls); });
-    std::ranges::sort(windows);
-    std::cout << fmt::format(R"({{"name": "{}", "ms": {}, "bytes": {}}})", name, windows[2], bytes) << '\n'
-              << std::flush;
+        std::cout << fmt::format("{}\n", watch.seconds()) << std::flush;
+    }
 }
 
 namespace {
@@ -62,7 +52,7 @@ void run(const std::vector<std::string>& arguments) {
     if (arguments.size() < 3)
         throw Error(
             "usage: time_operators cpu|cuda|cudnn-graph|cudnn-legacy fp32|bf16 "
-            "tensors|losses|optimizers|CASES.json,... [TEXT...]");
+            "tensors|losses|optimizers|CASES.json [TEXT...]");
     const std::string& device = arguments[0];
 #ifdef LAMINA_HAS_CUDA
     if (const std::string peer = "cudnn-"; device.starts_with(peer)) pool_with_cudnn(device.substr(peer.size()));
@@ -70,8 +60,7 @@ void run(const std::vector<std::string>& arguments) {
     const Execution execution{.device = device == "cpu" ? Device::Cpu : Device::Cuda,
                               .precision = arguments[1] == "bf16" ? Precision::Bf16 : Precision::Fp32};
     Bench bench(execution, {arguments.begin() + 3, arguments.end()});
-    std::istringstream families(arguments[2]);
-    for (std::string family; std::getline(families, family, ',');) time_family(bench, family);
+    time_family(bench, arguments[2]);
 }
 
 }  // namespace
