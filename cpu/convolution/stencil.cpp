@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 namespace lamina::cpu {
 namespace {
@@ -45,19 +46,27 @@ bool Stencil::suits(const WindowGeometry& window) {
     return runs <= most_runs;
 }
 
-Stencil::Pixel Stencil::pixel(Index number) const {
-    Pixel pixel{0, 0};
-    Index kinds = 1;
-    Index source_pixels = 1;
-    for (size_t i = axes_.size(); i-- > 0;) {
-        const Axis& axis = axes_[i];
-        const Pixel& along = axis.positions[number % std::ssize(axis.positions)];
-        number /= std::ssize(axis.positions);
-        pixel = {pixel.kind + along.kind * kinds, pixel.anchor + along.anchor * source_pixels};
-        kinds *= std::ssize(axis.kinds);
-        source_pixels *= axis.source_side;
+Stencil::Pixel Stencil::row_origin(Index row) const {
+    const auto& [planes, rows, columns] = axes_;
+    const Index plane = row / std::ssize(rows.positions);
+    const Index sample = plane / std::ssize(planes.positions);
+    const Pixel& of_row = rows.positions[row % std::ssize(rows.positions)];
+    const Pixel& of_plane = planes.positions[plane % std::ssize(planes.positions)];
+    return {(of_plane.kind * std::ssize(rows.kinds) + of_row.kind) * std::ssize(columns.kinds),
+            ((sample * planes.source_side + of_plane.anchor) * rows.source_side + of_row.anchor) * columns.source_side};
+}
+
+void Stencil::list_pixels(Index first, std::span<Pixel> pixels) const {
+    const std::vector<Pixel>& columns = axes_.back().positions;
+    Index row = first / std::ssize(columns);
+    Index column = first % std::ssize(columns);
+    Pixel origin = row_origin(row);
+    for (Pixel& pixel : pixels) {
+        pixel = {origin.kind + columns[column].kind, origin.anchor + columns[column].anchor};
+        if (++column < std::ssize(columns)) continue;
+        column = 0;
+        origin = row_origin(++row);
     }
-    return {pixel.kind, pixel.anchor + number * source_pixels};
 }
 
 Index Stencil::kind_count() const {
@@ -113,29 +122,34 @@ std::vector<std::vector<Run>> Stencil::runs(const Layout& layout, const std::vec
 }
 
 std::vector<Band> cut_into_bands(const Stencil& stencil, const TensorView& result, Index count, Index source_pitch) {
-    struct Entry {
-        Stencil::Pixel pixel;
-        Index place;
-    };
-    std::vector<Entry> entries;
+    std::vector<Stencil::Pixel> pixels;
+    // A counting sort. For each kind, first its number of pixels in the band, and then the place of its next one.
+    std::vector<std::int32_t> tally(stencil.kind_count());
+    const Index rows = result.rows();
+    const Index width = result.columns();
     std::vector<Band> bands(count);
     for (Index number = 0; Band& band : bands) {
-        band.first_pixel = result.rows() * number / count;
-        const Index pixels = result.rows() * ++number / count - band.first_pixel;
-        entries.clear();
-        for (Index place = 0; place < pixels; ++place)
-            entries.push_back({stencil.pixel(band.first_pixel + place), place});
-        std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.pixel.kind; });
+        band.first_pixel = rows * number / count;
+        pixels.resize(rows * ++number / count - band.first_pixel);
+        stencil.list_pixels(band.first_pixel, pixels);
 
-        band.sources.reserve(pixels);
-        band.results.reserve(pixels);
-        for (const auto& [pixel, place] : entries) {
-            if (band.groups.empty() || band.groups.back().kind != pixel.kind)
-                band.groups.push_back({pixel.kind, band.pixels(), 0});
-            ++band.groups.back().rows;
-            band.sources.push_back(narrow(pixel.anchor * source_pitch));
-            band.results.push_back(narrow(place * result.columns()));
+        for (const Stencil::Pixel& pixel : pixels)
+            if (tally[pixel.kind]++ == 0) band.groups.push_back({pixel.kind, 0, 0});
+        std::ranges::sort(band.groups, {}, &Band::Group::kind);
+        for (Index first = 0; Band::Group& group : band.groups) {
+            group.first = first;
+            group.rows = std::exchange(tally[group.kind], narrow(first));
+            first += group.rows;
         }
+
+        band.sources.resize(pixels.size());
+        band.results.resize(pixels.size());
+        for (Index place = 0; const auto& [kind, anchor] : pixels) {
+            const Index sorted = tally[kind]++;
+            band.sources[sorted] = narrow(anchor * source_pitch);
+            band.results[sorted] = narrow(place++ * width);
+        }
+        for (const Band::Group& group : band.groups) tally[group.kind] = 0;
     }
     return bands;
 }

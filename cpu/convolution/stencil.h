@@ -29,7 +29,10 @@ public:
     /// Whether the lists of runs stay small. Windows of thousands of taps have thousands of kinds.
     static bool suits(const WindowGeometry& window);
 
-    [[nodiscard]] Pixel pixel(Index number) const;
+    [[nodiscard]] Index kind_count() const;
+
+    /// Fills `pixels` with those of the result from `first` on.
+    void list_pixels(Index first, std::span<Pixel> pixels) const;
 
     [[nodiscard]] std::vector<Index> all_taps() const;
 
@@ -59,7 +62,8 @@ private:
         std::vector<Pixel> positions;
     };
 
-    [[nodiscard]] Index kind_count() const;
+    /// What the axes before the columns add to the pixels of a row. Rows are numbered through planes and samples.
+    [[nodiscard]] Pixel row_origin(Index row) const;
 
     /// Calls `visit(tap, pixels after the anchor)`.
     template <class Visit>
