@@ -12,11 +12,10 @@ namespace {
 
 constexpr Index least_column_lanes = 64;
 
-// Only comparisons are slow enough for wider vectors to matter.
 template <Fold fold, class T>
 void fold_runs_at_full_width(const T* values, int length, int count, bool propagates_nan, T* lanes) {
 #ifdef __x86_64__
-    if constexpr (std::is_same_v<T, float> && (fold == Fold::Max || fold == Fold::Min))
+    if constexpr (std::is_same_v<T, float> && fold != Fold::Product)
         if (host_features().avx512) return fold_runs_with_avx512<fold>(values, length, count, propagates_nan, lanes);
 #endif
     fold_runs<fold>(values, length, count, propagates_nan, lanes);
@@ -94,13 +93,23 @@ struct Folding {
                              bool propagates_nan) {
         P* __restrict const into = static_cast<P*>(partials);
         const Index size = tile.size();
-        for (Index first = 0; first < size; first += lanes) {
+        Index first = 0;
+        const auto take = [&]<int layers>(Index count) {
             const T* __restrict const from = static_cast<const T*>(values) + first;
-            const Index row = (tile.position + first) / width;
-            const Index count = std::min(lanes, size - first);
-            for (Index i = 0; i < count; ++i)
-                into[i].merge(P::of(from[i], lanes == width ? row : row + i / width), propagates_nan);
-        }
+            const Index row = fold == Fold::ArgMax ? (tile.position + first) / width : 0;
+#pragma GCC ivdep
+            for (Index i = 0; i < count; ++i) {
+                P partial = into[i];
+#pragma GCC unroll 4
+                for (Index k = i, layer = 0; layer < layers; ++layer, k += lanes)
+                    partial.merge(P::of(from[k], lanes == width ? row + layer : row + k / width), propagates_nan);
+                into[i] = partial;
+            }
+        };
+        // Several values for each time that a partial is loaded and stored.
+        if constexpr (fold != Fold::ArgMax)
+            for (; first + 4 * lanes <= size; first += 4 * lanes) take.template operator()<4>(lanes);
+        for (; first < size; first += lanes) take.template operator()<1>(std::min(lanes, size - first));
     }
 
     static void merge(void* partials, const void* others, Index count, bool propagates_nan) {
@@ -144,7 +153,7 @@ public:
           folder_(folder),
           formula_(loop),
           output_(loop, 0, folder.result_type),
-          tiling_(tiles_of(loop.folded(), 1)) {}
+          tiling_(tiles_of(loop.folded())) {}
 
     ~Worker() { finish_streaming(); }
     Worker(const Worker&) = delete;
@@ -184,10 +193,16 @@ public:
     }
 
 private:
-    [[nodiscard]] Tiling tiles_of(const Nest& nest, Index width) const {
-        const bool is_read_in_place = loop_.formula() == Formula::Copy && loop_.type(1) == loop_.arithmetic_type() &&
-                                      nest.rank() == 1 && nest.innermost().strides[1] == 1;
-        const Index size = width == 1 && folds_runs(loop_) && is_read_in_place ? long_tile_size : tile_size;
+    [[nodiscard]] Tiling tiles_of(const Nest& nest) const {
+        const Axis columns = nest.innermost();
+        const bool is_dense = columns.strides[1] == 1 &&
+                              (nest.rank() == 1 || (nest.rank() == 2 && nest.begin()->strides[1] == columns.extent));
+        Index size = tile_size;
+        if (is_dense && loop_.formula() == Formula::Copy) {
+            const DataType type = loop_.arithmetic_type();
+            const Index fitting = Index{sizeof(TileBuffer)} / size_of(type);
+            size = loop_.type(1) == type ? long_tile_size : fitting;
+        }
         return {nest, size, size};
     }
 
@@ -197,7 +212,7 @@ private:
             nest.append(strip.columns);
             if (folds_runs(loop_)) nest.append(nest.remove(0));
         }
-        tiling_ = tiles_of(nest, strip.size());
+        tiling_ = tiles_of(nest);
         tiled_width_ = strip.size();
     }
 

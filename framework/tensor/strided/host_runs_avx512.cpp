@@ -8,6 +8,9 @@ template <Fold fold>
     fold_runs<fold>(values, length, count, propagates_nan, lanes);
 }
 
+template void fold_runs_with_avx512<Fold::Sum>(const float*, int, int, bool, float*);
+template void fold_runs_with_avx512<Fold::Mean>(const float*, int, int, bool, float*);
+template void fold_runs_with_avx512<Fold::Norm>(const float*, int, int, bool, float*);
 template void fold_runs_with_avx512<Fold::Min>(const float*, int, int, bool, float*);
 template void fold_runs_with_avx512<Fold::Max>(const float*, int, int, bool, float*);
 

@@ -37,6 +37,31 @@ void transpose_words(const std::byte* source, Index source_pitch, std::byte* tar
 }
 
 template <Index bytes>
+void copy_runs(Side from, Side to, Index rows, Index columns, bool streams) {
+    // The processor does not foresee short runs with gaps between them.
+    constexpr Index lead = 4096;
+    const bool has_gaps = columns > 0 && from.row_stride > columns;
+    const Index rows_ahead = streams && has_gaps ? lead / (columns * bytes) : 0;
+    for (Index row = 0; row < rows; ++row) {
+        const std::byte* source = from.data + row * from.row_stride * bytes;
+        if (rows_ahead > 0) prefetch_after(source, columns * bytes, rows_ahead * from.row_stride * bytes);
+        copy_run(to.data + row * to.row_stride * bytes, source, columns * bytes, streams);
+    }
+}
+
+/// Fills each row with one value.
+template <Index bytes>
+void repeat_values(Side from, Side to, Index rows, Index columns) {
+    for (Index row = 0; row < rows; ++row) {
+        std::array<std::byte, bytes> value{};
+        std::memcpy(value.data(), from.data + row * from.row_stride * bytes, bytes);
+        std::byte* target = to.data + row * to.row_stride * bytes;
+#pragma GCC unroll 4
+        for (Index i = 0; i < columns; ++i) std::memcpy(target + i * bytes, value.data(), bytes);
+    }
+}
+
+template <Index bytes>
 void copy_rectangle(Side from, Side to, Index rows, Index columns, bool streams) {
     if (bytes == 4 && from.row_stride == 1 && from.column_stride > 1 && to.column_stride == 1 && rows % 4 == 0 &&
         columns % 4 == 0) {
@@ -52,20 +77,14 @@ void copy_rectangle(Side from, Side to, Index rows, Index columns, bool streams)
         std::swap(from.row_stride, from.column_stride);
         std::swap(to.row_stride, to.column_stride);
     }
+    if (from.column_stride == 1 && to.column_stride == 1) return copy_runs<bytes>(from, to, rows, columns, streams);
+    if (from.column_stride == 0 && to.column_stride == 1) return repeat_values<bytes>(from, to, rows, columns);
     for (Index row = 0; row < rows; ++row) {
         const std::byte* source = from.data + row * from.row_stride * bytes;
         std::byte* target = to.data + row * to.row_stride * bytes;
-        if (from.column_stride == 1 && to.column_stride == 1) {
-            copy_run(target, source, columns * bytes, streams);
-        } else if (from.column_stride == 0 && to.column_stride == 1) {
-            std::array<std::byte, bytes> value{};
-            std::memcpy(value.data(), source, bytes);
-            for (Index i = 0; i < columns; ++i) std::memcpy(target + i * bytes, value.data(), bytes);
-        } else {
 #pragma GCC unroll 4
-            for (Index i = 0; i < columns; ++i)
-                std::memmove(target + i * to.column_stride * bytes, source + i * from.column_stride * bytes, bytes);
-        }
+        for (Index i = 0; i < columns; ++i)
+            std::memmove(target + i * to.column_stride * bytes, source + i * from.column_stride * bytes, bytes);
     }
 }
 
@@ -97,21 +116,21 @@ Tiling::Tiling(const Nest& nest, Index most_columns, Index most_elements)
 Tile Tiling::at(Index index, const Offsets& origin) const {
     const Index column = take_digit(index, across_) * width_;
     const Index row = take_digit(index, down_) * height_;
-    Tile tile{.rows = {std::min(height_, rows_.extent - row), rows_.strides},
-              .columns = {std::min(width_, columns_.extent - column), columns_.strides},
-              .offsets = origin,
-              .position = (index * rows_.extent + row) * columns_.extent + column};
+    const Index position = (index * rows_.extent + row) * columns_.extent + column;
 
-    const auto advance = [&](const Axis& axis, Index steps) {
-        for (size_t i = 0; i < max_operands; ++i) tile.offsets[i] += steps * axis.strides[i];
-    };
-    advance(columns_, column);
-    advance(rows_, row);
+    // Not summed within the tile: reading a vector back from narrower stores waits for all the stores before them.
+    Offsets offsets;
+    for (size_t i = 0; i < max_operands; ++i)
+        offsets[i] = origin[i] + row * rows_.strides[i] + column * columns_.strides[i];
     for (const Axis* axis = outer_.end(); axis != outer_.begin();) {
         --axis;
-        advance(*axis, take_digit(index, axis->extent));
+        const Index steps = take_digit(index, axis->extent);
+        for (size_t i = 0; i < max_operands; ++i) offsets[i] += steps * axis->strides[i];
     }
-    return tile;
+    return {.rows = {std::min(height_, rows_.extent - row), rows_.strides},
+            .columns = {std::min(width_, columns_.extent - column), columns_.strides},
+            .offsets = offsets,
+            .position = position};
 }
 
 bool streams(const Loop& loop) {

@@ -32,9 +32,11 @@ public:
     [[nodiscard]] Index count() const { return count_; }
     [[nodiscard]] Index width() const { return width_; }
     [[nodiscard]] Index area() const { return height_ * width_; }
-    [[nodiscard]] Tile at(Index index, const Offsets& origin = {}) const;
+    [[nodiscard]] Tile at(Index index, const Offsets& origin = start) const;
 
 private:
+    static constexpr Offsets start{};
+
     Nest outer_;
     Axis columns_;
     Axis rows_;
