@@ -1,8 +1,10 @@
+#include <lamina/framework/core/host_vector.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/tensor/eigen.h>
 #include <lamina/operators/pooling/pool_base.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -103,6 +105,9 @@ Eigen::Map<Block<T, width>> block_at(T* values) {
 // Wide pixels lie too far apart for the prefetcher to follow one block through them, so they are taken whole.
 constexpr Index wide_pixel = 256;
 
+// Nor does it keep far enough ahead in the several rows that a window reads.
+constexpr Index lead = 4096;
+
 template <class T>
 void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     const auto divisor = static_cast<T>(patch.divisor(count_padding));
@@ -116,7 +121,10 @@ void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
         constexpr int size = width * count;
         Block<T, size> total = Block<T, size>::Zero();
-        patch.for_each_tap([&](int, Index cell) { total += block_at<size>(image + cell + channel); });
+        patch.for_each_tap([&](int, Index cell) {
+            prefetch_after(image + cell + channel, size * sizeof(T), lead);
+            total += block_at<size>(image + cell + channel);
+        });
         block_at<size>(pooled + patch.pooled() + channel) = total / divisor;
     });
 }
@@ -134,6 +142,29 @@ void spread_average(const Patch& patch, T* image, T* pooled, bool count_padding)
         const Block<T, size> share = block_at<size>(pooled + patch.pooled() + channel) * part;
         patch.for_each_tap([&](int, Index cell) { block_at<size>(image + cell + channel) += share; });
     });
+}
+
+/// Whether each cell of the image is in exactly one window.
+bool is_tiled(const WindowGeometry& geometry) {
+    return std::ranges::all_of(
+        std::array{geometry.planes, geometry.rows, geometry.columns}, [](const WindowAxis& axis) {
+            return !axis.adaptive && axis.before == 0 && (axis.output == 1 || axis.stride == axis.size) &&
+                   axis.output * axis.size >= axis.input;
+        });
+}
+
+/// Spreads over a large tiled image, whose cells need not be read and so can go around the caches.
+template <class T>
+void stream_average(const Patch& patch, T* image, T* pooled, bool count_padding) {
+    constexpr Index most = 2048;
+    std::array<T, most> shares;
+    const T part = 1 / static_cast<T>(patch.divisor(count_padding));
+    for (Index channel = 0; channel < patch.channels(); channel += most) {
+        const Index count = std::min(most, patch.channels() - channel);
+        ArrayMap<T>(shares.data(), count) = ArrayMap<T>(pooled + patch.pooled() + channel, count) * part;
+        patch.for_each_tap(
+            [&](int, Index cell) { copy_run(image + cell + channel, shares.data(), count * sizeof(T), true); });
+    }
 }
 
 /// Calls `action(i)` for each vector of a block, unrolled, so that arrays of them stay in registers.
@@ -258,6 +289,18 @@ void PoolBase::spread(const TensorView& image, const TensorView& pooled, TensorR
     with_scalar_of(image, [&]<class T>(T) {
         T* x = image.values<T>().data();
         T* y = pooled.values<T>().data();
+
+        if (!rule_.is_max() && is_tiled(geometry_) && outgrows_caches(image.bytes()) &&
+            image.columns() * sizeof(T) % cache_line == 0) {
+            const auto unpool = [=, counts = rule_.count_padding](const Patch& patch) {
+                stream_average(patch, x, y, counts);
+            };
+            parallel_for(image.shape[0] * rows, divide_up(sample_size, rows), [&](Index begin, Index end) {
+                for_each_patch(geometry_, image.columns(), begin, end, unpool);
+                finish_streaming();
+            });
+            return;
+        }
 
         // Windows overlap, so each sample belongs to one thread. It clears rows as it comes to them, to find them in
         // its cache.

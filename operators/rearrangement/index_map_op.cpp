@@ -68,6 +68,14 @@ template <class T>
     const Index length = map.line_length();
     const size_t* const firsts = &first_taps[first_column];
 
+    // Tiles are read a row at a time, in an order that the processor does not foresee.
+    const Index pixel_bytes = channels * Index{sizeof(T)};
+    const Index lead = streams && map.columns.tiles > 1 ? map.columns.size * pixel_bytes : 0;
+    const auto copy_pixel = [&](const T* from, T* to) {
+        if (lead > 0) prefetch_after(from, pixel_bytes, lead);
+        copy_run(to, from, pixel_bytes, streams);
+    };
+
     const bool copies = map.only_copies() && rows.count == 1;
     if (rows.count == 0) std::fill_n(result, length * channels, 0);
     for (int k = 0; k < rows.count; ++k) {
@@ -81,7 +89,7 @@ template <class T>
             else if (read.empty())
                 std::fill_n(pixel, channels, 0);
             else
-                copy_run(pixel, source + read.front().offset, channels * Index{sizeof(T)}, streams);
+                copy_pixel(source + read.front().offset, pixel);
         }
     }
 }

@@ -57,6 +57,13 @@ TEST_CASE("A batch that outgrows the caches gives what its samples give alone") 
     check_against_single_samples(Resize{.size = {64, 66}}, {image});
 }
 
+TEST_CASE("Averages spread over a batch that outgrows the caches as over its samples alone") {
+    const Shape image{127, 64, 64};
+    for (const bool ceil_mode : {false, true})
+        check_against_single_samples(Pool2d{.method = PoolMethod::Average, .ceil_mode = ceil_mode}, {image});
+    check_against_single_samples(GlobalPool{}, {{15, 16, 2128}});
+}
+
 TEST_CASE("Large tensors are joined and split band by band") {
     const Tensor a = batch_of({4001, 48}, 1);
     const Tensor b = batch_of({4001, 32}, 2);
