@@ -52,7 +52,7 @@ TEST_CASE("A batch that outgrows the caches gives what its samples give alone") 
     const Shape image{63, 65, 64};
     check_against_single_samples(Activation{"relu"}, {image});
     check_against_single_samples(Maximum{}, {image, image});
-    check_against_single_samples(Multiply{}, {image, {64}});
+    check_against_single_samples(Multiply{}, {{127, 65, 64}, {64}});
     check_against_single_samples(Transpose{.axes = {1, 0, 2}}, {image});
     check_against_single_samples(Resize{.size = {64, 66}}, {image});
 }

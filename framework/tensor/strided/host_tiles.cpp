@@ -137,6 +137,8 @@ bool streams(const Loop& loop) {
     Index bytes = 0;
     for (const TensorRef tensor : loop.tensors()) bytes += tensor->bytes();
     const bool works_in_place = std::ranges::count(loop.tensors(), loop.tensors()[0]->data, &TensorView::data) > 1;
+    // A formula's results must first go through a buffer, so streaming them pays later.
+    if (!loop.only_moves()) bytes /= 2;
     return outgrows_caches(bytes) && !loop.blends() && !works_in_place && (loop.fold() == Fold::None || loop.mirror());
 }
 
