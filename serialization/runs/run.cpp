@@ -67,8 +67,9 @@ public:
           trained_with_(blueprint.preprocessing),
           run_{.model = fit_model(std::move(blueprint), source, split_.training, options.execution)} {
         if (!weights_ && options.head_only) fail("training the head alone needs weights for the other layers");
-        if (weights_) has_new_head_ = transfer_weights(*weights_, trained_with_, run_.model, options.new_head);
-        if (has_new_head_ && options.warn) warn_of_unused_weights();
+        if (!weights_) return;
+        has_new_head_ = transfer_weights(*weights_, trained_with_, run_.model, options.new_head);
+        if (has_new_head_ && options.warn) warn_of_unused(*weights_);
     }
 
     [[nodiscard]] const Model& model() const { return run_.model; }
@@ -98,13 +99,13 @@ public:
 
 private:
     /// They may be an old head of another name, or the sign of a wrong file.
-    void warn_of_unused_weights() const {
+    void warn_of_unused(const Blueprint::Weights& weights) const {
         const NamedTensors own = model().network.get_weights();
         Names unused;
-        for (const NamedTensor& given : weights_->tensors)
+        for (const NamedTensor& given : weights.tensors)
             if (std::ranges::count(own, given.name, &NamedTensor::name) == 0) unused.push_back(given.name);
         if (!unused.empty())
-            options_.warn(fmt::format("{}: the network has no place for {}", weights_->file, join(unused)));
+            options_.warn(fmt::format("{}: the network has no place for {}", weights.file, join(unused)));
     }
 
     void fit(const Dataset& data) {
