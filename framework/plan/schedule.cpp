@@ -8,10 +8,10 @@ namespace lamina {
 namespace {
 
 /// How many steps a tensor outlives a step that uses it. Reusing an aside step's memory at once means waiting for it.
-/// But the steps over a large tensor fill the GPU anyway, and gain more from memory that is still in the cache.
-Index grace_after(const Step& step, const TensorView& tensor) {
+/// But steps in line that make large tensors fill the GPU anyway, and gain more from memory that is still in the cache.
+Index grace_after(const Step& step, const TensorView& tensor, const Step& maker) {
     constexpr Index large_bytes = Index{8} << 20;
-    return step.is_aside && tensor.bytes() < large_bytes ? 16 : 0;
+    return step.is_aside && (maker.is_aside || tensor.bytes() < large_bytes) ? 16 : 0;
 }
 
 }  // namespace
@@ -55,9 +55,11 @@ void Schedule::find_lifetimes() {
     const auto use = [&](TensorRef tensor, Index step) {
         Entry* entry = owner_of(tensor);
         if (!entry) return;
-        const Index last = std::min(step + grace_after(steps_[step], entry->view), std::ssize(steps_) - 1);
         Lifetime& lifetime = entry->lifetime;
-        lifetime = {entry->view.bytes(), entry->used() ? lifetime.first : step, std::max(lifetime.last, last)};
+        const Index first = entry->used() ? lifetime.first : step;
+        const Index last =
+            std::min(step + grace_after(steps_[step], entry->view, steps_[first]), std::ssize(steps_) - 1);
+        lifetime = {entry->view.bytes(), first, std::max(lifetime.last, last)};
     };
 
     for (Entry& entry : entries_)
