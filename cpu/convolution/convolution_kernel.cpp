@@ -43,11 +43,9 @@ public:
     using LinearKernel::LinearKernel;
 
     static bool supports(const Match& match) {
-        // Planning lists every pixel of the batch, before it is known whether the step fits in memory.
-        constexpr Index most_pixels = Index{1} << 25U;
-        if (std::max(match.first().input()->rows(), match.first().output()->rows()) > most_pixels) return false;
         const auto& op = match.first().as<ConvolutionOp>();
-        return match.first().input()->type == DataType::F32 && !op.is_product() && Stencil::suits(op.geometry());
+        return can_list_pixels(match.first()) && match.first().input()->type == DataType::F32 && !op.is_product() &&
+               Stencil::suits(op.geometry());
     }
 
 protected:

@@ -53,7 +53,7 @@ public:
     static bool supports(const Match& match) {
         const auto& op = match.first().as<PoolOp>();
         const WindowGeometry& window = op.geometry();
-        return match.first().input()->type == DataType::F32 && op.rule().is_max() &&
+        return can_list_pixels(match.first()) && match.first().input()->type == DataType::F32 && op.rule().is_max() &&
                op.rule().nan == PoolNan::Propagate && op.winner_type() == Element::UInt8 && !window.planes.adaptive &&
                !window.rows.adaptive && !window.columns.adaptive;
     }

@@ -127,4 +127,11 @@ TEST_CASE("One message names all the layers that ONNX cannot express") {
     CHECK(folder.names().empty());
 }
 
+TEST_CASE("A pooling that would need a huge table is refused") {
+    const Pool1d uneven{.method = PoolMethod::Average, .window = 1 << 12, .stride = 1, .padding = Padding::same()};
+    const Network network({1 << 20, 1}, {uneven}, {.device = Device::Cpu});
+    const TemporaryFolder folder;
+    CHECK_THROWS_WITH(export_onnx(folder / "net.onnx", network), mentions("a table of over 4194304 entries"));
+}
+
 }  // namespace lamina::test

@@ -1,3 +1,4 @@
+#include <lamina/framework/core/fail.h>
 #include <lamina/operators/pooling/pool_op.h>
 #include <lamina/operators/pooling/unpool_op.h>
 #include <lamina/serialization/onnx/export/axis_taps.h>
@@ -30,9 +31,17 @@ std::vector<WindowAxis> fully_padded(std::vector<WindowAxis> axes) {
     return axes;
 }
 
+void check_few_taps(const WindowAxis& axis) {
+    constexpr Index most_taps = Index{1} << 22;
+    Index taps = std::max(axis.input, axis.output);
+    for (int o = 0; o < axis.output && taps <= most_taps; ++o) taps += axis.taps(o).size();
+    if (taps > most_taps) fail("its windows would need a table of over {} entries along one axis", most_taps);
+}
+
 /// One axis at a time, for windows that no ONNX pooling has.
 Exported pool_by_taps(GraphBuilder& graph, const PoolOp& op, Exported x) {
     for (size_t position = 0; const WindowAxis& axis : axes_of(op.geometry())) {
+        check_few_taps(axis);
         AxisTaps taps(static_cast<size_t>(axis.output));
         for (int o = 0; o < axis.output; ++o)
             for (int j = axis.taps(o).begin; j < axis.taps(o).end; ++j)
@@ -87,6 +96,7 @@ Exported export_global_pool(const GlobalPoolOp& op, const Site& site) {
 Exported spread_averages(const UnpoolOp& op, const Site& site) {
     Exported x = site.input();
     for (size_t position = 0; const WindowAxis& axis : axes_of(op.geometry())) {
+        check_few_taps(axis);
         AxisTaps taps(static_cast<size_t>(axis.input));
         for (int i = 0; i < axis.input; ++i)
             for (int o = axis.outputs_covering(i).begin; o < axis.outputs_covering(i).end; ++o)
