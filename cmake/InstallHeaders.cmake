@@ -8,11 +8,11 @@ set(headers
     framework/core/fail.h
     framework/core/parallel.h
     framework/operator/pointwise_operator.h
-    framework/plan/kernel.h
-    framework/plan/plan_builder.h
+    framework/kernel/kernel.h
+    framework/kernel/plan_builder.h
     framework/tensor/eigen_maps.h
-    framework/training/loss.h
-    framework/training/update.h
+    framework/objective/loss.h
+    framework/objective/update.h
     operators/losses/pointwise_loss_op.h)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/)
 lamina_included_headers("${headers}" included)

@@ -1,6 +1,6 @@
 #include <lamina/framework/builtins.h>
 #include <lamina/framework/device/host_backend.h>
-#include <lamina/framework/plan/pointwise_kernel.h>
+#include <lamina/framework/kernel/pointwise_kernel.h>
 #include <lamina/framework/ranks/host_collective.h>
 
 namespace lamina {

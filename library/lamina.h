@@ -6,8 +6,8 @@
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/device/cuda_module.h>
 #include <lamina/framework/generation/generator.h>
+#include <lamina/framework/kernel/registered_kernels.h>
 #include <lamina/framework/network/network.h>
-#include <lamina/framework/plan/registered_kernels.h>
 #include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/tensor/arithmetic.h>
 #include <lamina/framework/tensor/concat.h>

@@ -1,5 +1,5 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/criterion.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/serialization/answers.h>
 
 #include <nlohmann/json.hpp>

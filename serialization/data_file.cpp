@@ -1,6 +1,6 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/placement.h>
-#include <lamina/framework/training/split.h>
+#include <lamina/framework/data/split.h>
 #include <lamina/serialization/array_source.h>
 #include <lamina/serialization/data_file.h>
 #include <lamina/serialization/images/image_source.h>

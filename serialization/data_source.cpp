@@ -1,6 +1,6 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/split.h>
+#include <lamina/framework/data/split.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/serialization/data_source.h>
 
 #include <nlohmann/json.hpp>

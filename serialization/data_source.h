@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/training/dataset.h>
+#include <lamina/framework/data/dataset.h>
 #include <lamina/serialization/blueprint.h>
 
 #include <cstdint>

@@ -2,7 +2,7 @@
 
 // A convolution that makes several filters of each single channel is a depthwise one of as many copies of it.
 
-#include <lamina/framework/plan/plan_builder.h>
+#include <lamina/framework/kernel/plan_builder.h>
 
 namespace lamina::cpu {
 

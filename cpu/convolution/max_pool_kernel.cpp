@@ -3,7 +3,7 @@
 #include <lamina/cpu/convolution/kernels.h>
 #include <lamina/cpu/convolution/outlet.h>
 #include <lamina/cpu/convolution/pixel_walk.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/pooling/pool_op.h>
 
 namespace lamina::cpu {

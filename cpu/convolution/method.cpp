@@ -1,7 +1,7 @@
 #include <lamina/cpu/convolution/method.h>
 #include <lamina/framework/formula/host_epilogue.h>
-#include <lamina/framework/plan/plan_builder.h>
-#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/kernel/plan_builder.h>
+#include <lamina/framework/schedule/producer.h>
 
 namespace lamina::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cpu/onednn/versions.h>
-#include <lamina/framework/plan/plan_builder.h>
+#include <lamina/framework/kernel/plan_builder.h>
 
 #include <vector>
 

@@ -4,7 +4,7 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/formula/host_epilogue.h>
 #include <lamina/framework/operator/derived_weights.h>
-#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/schedule/producer.h>
 #include <lamina/operators/linear/linear_kernel.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include <lamina/cpu/product/matmul_kernel.h>
 #include <lamina/cpu/product/product.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/linear/matmul_op.h>
 
 namespace lamina::cpu {

@@ -1,8 +1,8 @@
 #include <lamina/cpu/sequence/head_passes.h>
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/plan/kernel.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/kernel/counters.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/transformer/attention_op.h>
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 // depend on the step before are made for a stretch of steps at a time, so the gates and their deltas stay in cache.
 
 #include <lamina/cpu/sequence/gate_layout.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 
 namespace lamina::cpu {
 

@@ -1,7 +1,7 @@
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/cpu/sequence/loops.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 
 namespace lamina::cpu {

@@ -1,7 +1,7 @@
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/cpu/sequence/loops.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/normalization/layer_norm_op.h>
 
 #include <algorithm>
@@ -66,8 +66,8 @@ private:
                 .columns = columns_,
                 .is_centred = op_.is_centred(),
                 .epsilon = static_cast<float>(op_.epsilon()),
-                .weight = floats_of(&op_.parameter(0)),
-                .bias = op_.has_bias() ? floats_of(&op_.parameter(1)) : nullptr,
+                .weight = floats_of(node().parameter(0)),
+                .bias = op_.has_bias() ? floats_of(node().parameter(1)) : nullptr,
                 .input = floats_of(node().input()) + begin * columns_,
                 .statistics = floats_of(node().outputs[1]) + 2 * begin,
                 .result = floats_of(result) + begin * columns_};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/runtime/launch.h>
-#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/schedule/producer.h>
 
 namespace lamina::cuda {
 

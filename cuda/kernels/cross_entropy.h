@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/runtime/launch.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 
 namespace lamina::cuda {
 

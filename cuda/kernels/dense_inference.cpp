@@ -1,7 +1,7 @@
 #include <lamina/cuda/kernels/dense_kernels.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/pointwise_chain.h>
+#include <lamina/framework/kernel/pointwise_chain.h>
 #include <lamina/operators/linear/product_op.h>
 
 #include <algorithm>
@@ -24,7 +24,7 @@ std::vector<DenseLink> links_of(Nodes nodes, const PlanBuilder& plan) {
         sweep.store(result, after.empty() ? Symbol::element(given) : PointwiseChain(after, plan).value());
         links.push_back({product.input()->columns(),
                          given->columns(),
-                         &product.op->parameter(0),
+                         product.parameter(0),
                          {SweepProgram(sweep), {.given = given, .returned = result}}});
         if (!links.back().formulas.is_self_contained()) return {};
     }

@@ -3,7 +3,7 @@
 // The host's side of cuda/device/dense_layers.cuh.
 
 #include <lamina/cuda/kernels/formula_printer.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 
 #include <span>
 

@@ -1,6 +1,6 @@
 #include <lamina/cuda/kernels/dense_layout.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/objective/loss.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 
 #include <algorithm>

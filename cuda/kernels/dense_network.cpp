@@ -1,9 +1,9 @@
 #include <lamina/cuda/kernels/dense_network.h>
-#include <lamina/framework/plan/pointwise_chain.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/feed.h>
-#include <lamina/framework/training/optimizer.h>
+#include <lamina/framework/kernel/pointwise_chain.h>
+#include <lamina/framework/objective/criterion.h>
+#include <lamina/framework/objective/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/operators/linear/product_op.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 #include <lamina/operators/rearrangement/reshape_op.h>
@@ -96,7 +96,7 @@ private:
         DenseNetwork::Layer& layer = network_.layers.emplace_back();
         layer.inputs = product.input()->columns();
         layer.units = product.output()->columns();
-        layer.weights = &product.op->parameter(0);
+        layer.weights = product.parameter(0);
         layer.operators = types_of({&product, 1 + nodes.size()});
         layer.names = {job_.layer_names[product.layer]};
         for (const Node& node : nodes)

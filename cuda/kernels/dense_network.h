@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/kernels/dense_layers.h>
-#include <lamina/framework/plan/whole_step.h>
+#include <lamina/framework/workspace/whole_step.h>
 
 #include <optional>
 

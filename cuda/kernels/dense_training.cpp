@@ -1,11 +1,11 @@
 #include <lamina/cuda/kernels/dense_kernels.h>
 #include <lamina/cuda/kernels/dense_layout.h>
 #include <lamina/framework/core/registry.h>
-#include <lamina/framework/training/feed.h>
-#include <lamina/framework/training/loss.h>
-#include <lamina/framework/training/optimizer.h>
+#include <lamina/framework/kernel/counters.h>
+#include <lamina/framework/objective/loss.h>
+#include <lamina/framework/objective/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 
 #include <numeric>

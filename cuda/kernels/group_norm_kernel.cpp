@@ -3,7 +3,7 @@
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 
 #include <array>
 #include <numeric>
@@ -111,7 +111,7 @@ private:
     [[nodiscard]] const GroupNormOp& op() const { return node().as<GroupNormOp>(); }
     [[nodiscard]] TensorRef x() const { return node().input(); }
     [[nodiscard]] TensorRef parameter(size_t which) const {
-        return op().is_affine() ? &op().parameter(which) : nullptr;
+        return op().is_affine() ? node().parameter(which) : nullptr;
     }
     [[nodiscard]] TensorRef weight() const { return parameter(GroupNormOp::weight); }
     [[nodiscard]] TensorRef mean() const { return node().outputs[GroupNormOp::saved_mean]; }

@@ -1,7 +1,7 @@
 #include <lamina/cuda/kernels/rearrangements.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/rearrangement/index_map_op.h>
 
 namespace lamina::cuda {

@@ -4,7 +4,7 @@
 #include <lamina/cuda/kernels/narrow_product.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/pointwise_chain.h>
+#include <lamina/framework/kernel/pointwise_chain.h>
 #include <lamina/operators/linear/bias_op.h>
 #include <lamina/operators/linear/product_op.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
@@ -98,7 +98,7 @@ public:
                   .reads = loss_->reads(),
                   .writes = loss_->writes(),
                   .run = launch(pass, SweepProgram(scoring), loss_, CudaContext::of(plan))};
-        step.reads.insert(step.reads.end(), {pass.x, pass.w, bias_ ? &nodes()[1].op->parameter(0) : nullptr});
+        step.reads.insert(step.reads.end(), {pass.x, pass.w, bias_ ? nodes()[1].parameter(0) : nullptr});
         step.writes.push_back(loss_->logits);
         plan.add(std::move(step));
     }

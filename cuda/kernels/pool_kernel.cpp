@@ -4,7 +4,7 @@
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 
 namespace lamina::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/kernels/pooling.h>
-#include <lamina/framework/plan/pointwise_chain.h>
+#include <lamina/framework/kernel/pointwise_chain.h>
 
 namespace lamina::cuda {
 

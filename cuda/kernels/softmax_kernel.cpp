@@ -3,7 +3,7 @@
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/activation/softmax_op.h>
 
 #include <algorithm>

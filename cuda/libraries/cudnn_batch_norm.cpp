@@ -1,6 +1,6 @@
 #include <lamina/cuda/libraries/cudnn_operation.h>
 #include <lamina/cuda/libraries/libraries.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/normalization/batch_norm_op.h>
 
 namespace lamina::cuda {
@@ -20,8 +20,8 @@ CudnnOperation forward(const Node& node, bool is_training) {
         .set(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE,
              is_training ? CUDNN_NORM_FWD_TRAINING : CUDNN_NORM_FWD_INFERENCE)
         .reads(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, node.input())
-        .reads(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, &op.parameter(Op::weight))
-        .reads(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC, &op.parameter(Op::bias))
+        .reads(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, node.parameter(Op::weight))
+        .reads(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC, node.parameter(Op::bias))
         .writes(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, node.output());
     if (!is_training)
         return operation.reads(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, mean)
@@ -42,7 +42,7 @@ CudnnOperation backward(const Node& node, TensorRef dy, TensorRef dx) {
         .set(CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_TYPE_NORM_MODE, CUDNN_BATCH_NORM)
         .reads(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC, node.input())
         .reads(CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC, dy)
-        .reads(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC, &op.parameter(Op::weight))
+        .reads(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC, node.parameter(Op::weight))
         .reads(CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, saved(node, Op::saved_mean))
         .reads(CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC, saved(node, Op::saved_inverse_deviation))
         .writes(CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC, &op.gradient(Op::weight))

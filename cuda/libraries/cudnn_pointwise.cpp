@@ -1,6 +1,6 @@
 #include <lamina/cuda/libraries/cudnn_operation.h>
 #include <lamina/cuda/libraries/libraries.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/activation/activation_op.h>
 #include <lamina/operators/elementwise/add_op.h>
 #include <lamina/operators/linear/bias_op.h>
@@ -51,14 +51,12 @@ public:
 
     static bool supports(const Match& match) {
         const Node& node = match.first();
-        return CudnnOperation::exists(match.plan, [&] { return addition(node, &node.op->parameter(0)); }) &&
+        return CudnnOperation::exists(match.plan, [&] { return addition(node, node.parameter(0)); }) &&
                (!match.plan.is_training() ||
                 CudnnOperation::exists(match.plan, [&] { return gradient(node, node.output()); }));
     }
 
-    void plan_forward(PlanBuilder& plan) override {
-        addition(node(), &node().op->parameter(0)).add_to(plan, "cuDNN bias");
-    }
+    void plan_forward(PlanBuilder& plan) override { addition(node(), node().parameter(0)).add_to(plan, "cuDNN bias"); }
 
     void plan_backward(PlanBuilder& plan) override {
         const TensorRef delta = plan.delta(node().output());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/libraries/cudnn_operation.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/pooling/pool_op.h>
 
 namespace lamina::cuda {

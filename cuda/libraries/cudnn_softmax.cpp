@@ -1,6 +1,6 @@
 #include <lamina/cuda/libraries/cudnn_operation.h>
 #include <lamina/cuda/libraries/libraries.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/activation/softmax_op.h>
 
 #include <cudnn_ops.h>

@@ -3,7 +3,7 @@
 // The libraries' step for one pass of a LinearOp.
 
 #include <lamina/cuda/runtime/library_call.h>
-#include <lamina/framework/plan/plan_builder.h>
+#include <lamina/framework/kernel/plan_builder.h>
 #include <lamina/operators/linear/linear_pass.h>
 #include <lamina/operators/window/window_map.h>
 

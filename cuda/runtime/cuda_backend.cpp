@@ -56,8 +56,9 @@ public:
             const cudaError_t status = cudaMalloc(memory, bytes);
             if (status != cudaErrorMemoryAllocation) return status;
             std::ignore = cudaGetLastError();
-            fail("out of GPU memory: {} MiB more are needed and {} MiB are free; try a smaller batch", bytes >> 20,
-                 free_bytes() >> 20);
+            throw TooLarge(fmt::format("out of GPU memory: {} MiB more are needed and {} MiB are free", bytes >> 20,
+                                       free_bytes() >> 20),
+                           "try a smaller batch");
         });
     }
 

@@ -3,7 +3,7 @@
 #include <lamina/cuda/runtime/handles.h>
 #include <lamina/cuda/runtime/library_call.h>
 #include <lamina/framework/device/backend.h>
-#include <lamina/framework/plan/plan_builder.h>
+#include <lamina/framework/kernel/plan_builder.h>
 
 #include <map>
 #include <mutex>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/plan/plan_builder.h>
+#include <lamina/framework/kernel/plan_builder.h>
 
 #include <functional>
 #include <optional>

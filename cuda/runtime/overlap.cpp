@@ -1,6 +1,6 @@
 #include <lamina/cuda/runtime/overlap.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/ordering.h>
+#include <lamina/framework/schedule/ordering.h>
 
 #include <algorithm>
 

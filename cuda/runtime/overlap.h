@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/runtime/handles.h>
-#include <lamina/framework/plan/step.h>
+#include <lamina/framework/schedule/step.h>
 
 namespace lamina::cuda {
 

@@ -1,8 +1,8 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/fields.h>
 #include <lamina/framework/core/numbers.h>
+#include <lamina/framework/core/shape.h>
 #include <lamina/framework/core/spelling.h>
-#include <lamina/framework/tensor/shape.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/plan/schedule.h>
+#include <lamina/framework/schedule/schedule.h>
 
 #include <functional>
 #include <span>

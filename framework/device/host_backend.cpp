@@ -58,14 +58,16 @@ public:
     [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
         constexpr Index huge_page = Index{2} << 20;
         constexpr Index worth_asking = Index{64} << 20;
+        constexpr const char* remedy = "try a smaller batch or network";
         const Index alignment = bytes >= 2 * huge_page ? huge_page : Tensor::alignment;
 
         // Linux promises memory that it does not have, and kills the process that comes to use it.
         if (bytes >= worth_asking && bytes > free_memory())
-            fail("out of memory: {} MiB more are needed and {} MiB are free; try a smaller batch or network",
-                 bytes >> 20, free_memory() >> 20);
+            throw TooLarge(fmt::format("out of memory: {} MiB more are needed and {} MiB are free", bytes >> 20,
+                                       free_memory() >> 20),
+                           remedy);
         void* memory = std::aligned_alloc(alignment, round_up(bytes, alignment));
-        if (!memory) fail("out of memory: {} MiB more are needed; try a smaller batch or network", bytes >> 20);
+        if (!memory) throw TooLarge(fmt::format("out of memory: {} MiB more are needed", bytes >> 20), remedy);
 #ifdef MADV_HUGEPAGE
         // Only a hint, which the kernel may decline.
         if (alignment == huge_page) std::ignore = madvise(memory, bytes, MADV_HUGEPAGE);

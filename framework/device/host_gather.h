@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/framework/device/gather.h>
-#include <lamina/framework/plan/schedule.h>
+#include <lamina/framework/schedule/schedule.h>
 
 namespace lamina {
 

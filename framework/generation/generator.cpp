@@ -18,7 +18,7 @@ Index checked_positions(const Network& network) {
     if (network.output_shape() != at_each && network.output_shape() != at_each.without_first())
         fail("to generate, a network must score each of its {} tokens, with an output shaped {}, not {}",
              at_each.back(), to_string(at_each), to_string(network.output_shape()));
-    if (network.layers().back().operators().back()->type() == "softmax")
+    if (network.layers().back().operators().back()->gives_probabilities())
         fail("to generate, a network must end in logits; remove its last softmax");
     return positions;
 }

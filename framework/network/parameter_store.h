@@ -40,6 +40,7 @@ public:
     ParameterStore(const std::vector<Layer>& layers, const Execution& execution,
                    const ParameterStore* original = nullptr);
 
+    /// For plans. Others write through `buffers`.
     [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
     /// In the order of the layers, and so of the offsets.
     [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }

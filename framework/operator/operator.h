@@ -14,6 +14,7 @@ namespace lamina {
 class BackPropagation;
 class DerivedWeights;
 class ForwardPropagation;
+struct Node;
 
 /// Fills a sequence of token ids, or of labels, after its end.
 inline constexpr std::int32_t padding_id = -1;
@@ -71,6 +72,12 @@ public:
     /// If the operator can take a sequence a few positions at a time, how many values it must cache for each position.
     [[nodiscard]] virtual std::optional<Index> cached_width() const { return std::nullopt; }
 
+    /// If the operator lets a position of a sequence see later ones, the setting that would stop that; or else empty.
+    [[nodiscard]] virtual std::string_view causal_setting() const { return {}; }
+
+    /// Whether the result's last axis holds probabilities, and so not logits.
+    [[nodiscard]] virtual bool gives_probabilities() const { return false; }
+
     /// Whether training draws random numbers here, so that each step must advance the workspace's counter.
     [[nodiscard]] virtual bool is_random() const { return false; }
 
@@ -89,12 +96,11 @@ public:
     void link_states(std::vector<TensorView> views);
     void link_derived_weights(DerivedWeights& derived) { derived_weights_ = &derived; }
 
-    /// As kernels read it.
-    [[nodiscard]] const TensorView& parameter(size_t position) const { return working_parameters_.at(position); }
     [[nodiscard]] const TensorView& gradient(size_t position) const { return gradients_.at(position); }
     [[nodiscard]] const TensorView& state(size_t position) const { return states_.at(position); }
 
-    /// For writing, now or between later runs. On the CPU each run then looks for changes, so read through a const one.
+    /// As kernels read it. It may be written now or between later runs, so on the CPU each run then looks for changes.
+    /// `Network::get_weights` reads without that cost.
     [[nodiscard]] const TensorView& parameter(size_t position);
 
     /// Those of the network that hosts the operator.
@@ -136,6 +142,10 @@ public:
     std::vector<size_t> input_delta_slots{1};
 
 protected:
+    /// For the operator's own code; kernels ask their Node. Not public, since any view can be written through, and
+    /// packed weights would not notice.
+    [[nodiscard]] const TensorView& parameter(size_t position) const { return working_parameters_.at(position); }
+
     /// Lists the settings, for JSON in both directions.
     virtual void fields(Fields& /*fields*/) {}
 
@@ -144,6 +154,8 @@ protected:
     void require_inputs(size_t count) const;
 
 private:
+    friend struct Node;
+
     void initialize(const std::vector<TensorSpec>& specs, std::uint64_t seed);
 
     std::vector<Shape> input_shapes_;

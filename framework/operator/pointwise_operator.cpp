@@ -1,7 +1,7 @@
 #include <lamina/framework/formula/host_sweep.h>
+#include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/operator/pointwise_operator.h>
 #include <lamina/framework/workspace/back_propagation.h>
-#include <lamina/framework/workspace/counters.h>
 
 namespace lamina {
 namespace {

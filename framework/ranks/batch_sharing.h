@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lamina/framework/plan/report.h>
 #include <lamina/framework/ranks/portion.h>
+#include <lamina/framework/schedule/report.h>
 
 #include <cstdint>
 #include <memory>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <lamina/framework/core/execution.h>
+#include <lamina/framework/core/shape.h>
 #include <lamina/framework/tensor/data_type.h>
-#include <lamina/framework/tensor/shape.h>
 
 #include <memory>
 #include <span>

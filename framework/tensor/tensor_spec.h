@@ -1,8 +1,8 @@
 #pragma once
 
 #include <lamina/framework/core/execution.h>
+#include <lamina/framework/core/shape.h>
 #include <lamina/framework/tensor/data_type.h>
-#include <lamina/framework/tensor/shape.h>
 
 #include <string>
 #include <vector>
@@ -41,6 +41,7 @@ struct TensorSpec {
     Initializer initializer{};
     bool per_sample = true;            ///< For outputs: whether the batch is put in front of `shape`.
     std::vector<size_t> saved_axes{};  ///< The order of the axes in files, if not that in memory.
+    bool may_be_mask = false;  ///< For a frozen parameter: whether infinities in it are meant, and no divergence.
 };
 
 }  // namespace lamina

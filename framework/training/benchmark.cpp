@@ -1,9 +1,9 @@
 #include <lamina/framework/core/stopwatch.h>
 #include <lamina/framework/generation/generator.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/training/benchmark.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/feed.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/framework/workspace/predictor.h>
 
 #include <algorithm>

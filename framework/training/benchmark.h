@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/plan/report.h>
+#include <lamina/framework/schedule/report.h>
 #include <lamina/framework/training/trainer.h>
 
 namespace lamina {

@@ -1,9 +1,9 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/tensor/find_value.h>
 #include <lamina/framework/training/divergence.h>
-#include <lamina/framework/training/feed.h>
 #include <lamina/framework/workspace/back_propagation.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/feed.h>
 
 #include <algorithm>
 #include <cmath>
@@ -32,14 +32,13 @@ Network exposed(const Network& network) {
 
 std::optional<std::string> first_non_finite_weight(const Network& network) {
     if (std::ranges::all_of(network.store().buffers(), is_finite)) return std::nullopt;
-    // A fixed constant may be a mask of minus infinity.
-    const auto is_fixed_constant = [&](const std::string& name) {
-        return std::ranges::any_of(network.graph().layers(), [&](const LayerDefinition& layer) {
-            return layer.frozen && layer.settings.type() == "constant" && layer.name == name;
+    const auto is_mask = [&](const std::string& name) {
+        return std::ranges::any_of(network.store().entries(), [&](const ParameterStore::Entry& entry) {
+            return entry.name == name && entry.spec.may_be_mask && entry.op->is_frozen();
         });
     };
     for (const auto& [name, values] : network.get_weights())
-        if (const size_t dot = name.rfind('.'); !is_finite(values) && !is_fixed_constant(name.substr(0, dot)))
+        if (const size_t dot = name.rfind('.'); !is_finite(values) && !is_mask(name))
             return fmt::format("the {} of layer '{}'", name.substr(dot + 1), name.substr(0, dot));
     return std::nullopt;
 }

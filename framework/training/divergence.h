@@ -2,7 +2,7 @@
 
 // Finding where a network's numbers stopped being finite.
 
-#include <lamina/framework/training/dataset.h>
+#include <lamina/framework/data/dataset.h>
 #include <lamina/framework/workspace/forward_propagation.h>
 
 #include <optional>

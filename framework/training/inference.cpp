@@ -1,9 +1,9 @@
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/feed.h>
+#include <lamina/framework/data/split.h>
+#include <lamina/framework/kernel/counters.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/framework/training/inference.h>
 #include <lamina/framework/training/scores.h>
-#include <lamina/framework/training/split.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/feed.h>
 
 #include <map>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <lamina/framework/training/dataset.h>
-#include <lamina/framework/training/objective.h>
-#include <lamina/framework/workspace/metrics.h>
+#include <lamina/framework/data/dataset.h>
+#include <lamina/framework/objective/metrics.h>
+#include <lamina/framework/objective/objective.h>
 
 namespace lamina {
 

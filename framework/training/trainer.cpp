@@ -1,6 +1,6 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/framework/ranks/ranks.h>
-#include <lamina/framework/training/criterion.h>
 #include <lamina/framework/training/training_run.h>
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <lamina/framework/core/definition.h>
-#include <lamina/framework/training/dataset.h>
-#include <lamina/framework/training/split.h>
+#include <lamina/framework/data/dataset.h>
+#include <lamina/framework/data/split.h>
 #include <lamina/framework/workspace/back_propagation.h>
 
 #include <cstdint>

@@ -1,9 +1,9 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
+#include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/ranks/ranks.h>
 #include <lamina/framework/training/divergence.h>
 #include <lamina/framework/training/training_run.h>
-#include <lamina/framework/workspace/counters.h>
 
 #include <nlohmann/json.hpp>
 

@@ -2,8 +2,8 @@
 
 #include <lamina/framework/core/random.h>
 #include <lamina/framework/core/stopwatch.h>
-#include <lamina/framework/training/feed.h>
 #include <lamina/framework/training/trainer.h>
+#include <lamina/framework/workspace/feed.h>
 
 #include <future>
 #include <memory>

@@ -1,11 +1,11 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/network/input_checks.h>
-#include <lamina/framework/plan/plan.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/loss_scaler.h>
-#include <lamina/framework/training/optimizer.h>
+#include <lamina/framework/objective/criterion.h>
+#include <lamina/framework/objective/loss_scaler.h>
+#include <lamina/framework/objective/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/plan.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lamina/framework/plan/report.h>
-#include <lamina/framework/training/objective.h>
+#include <lamina/framework/objective/objective.h>
+#include <lamina/framework/schedule/report.h>
 #include <lamina/framework/workspace/forward_propagation.h>
 
 #include <memory>

@@ -1,11 +1,11 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/device/backend.h>
+#include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/network/input_checks.h>
-#include <lamina/framework/plan/plan.h>
 #include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/workspace/back_propagation.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/workspace/plan.h>
 #include <lamina/framework/workspace/sequence_cache.h>
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/network/network.h>
-#include <lamina/framework/workspace/metrics.h>
+#include <lamina/framework/objective/metrics.h>
 
 #include <cstdint>
 #include <memory>

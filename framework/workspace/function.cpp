@@ -1,8 +1,8 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/network/input_checks.h>
-#include <lamina/framework/plan/plan.h>
 #include <lamina/framework/tensor/overlap.h>
 #include <lamina/framework/workspace/function.h>
+#include <lamina/framework/workspace/plan.h>
 
 #include <algorithm>
 

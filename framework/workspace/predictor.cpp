@@ -2,8 +2,8 @@
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/core/workers.h>
 #include <lamina/framework/network/input_checks.h>
-#include <lamina/framework/plan/plan.h>
 #include <lamina/framework/tensor/overlap.h>
+#include <lamina/framework/workspace/plan.h>
 #include <lamina/framework/workspace/predictor.h>
 
 #include <algorithm>

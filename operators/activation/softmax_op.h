@@ -9,6 +9,7 @@ class SoftmaxOp final : public Operator {
 public:
     [[nodiscard]] std::string_view type() const override { return "softmax"; }
     [[nodiscard]] bool keeps_samples_apart(bool /*is_training*/) const override { return true; }
+    [[nodiscard]] bool gives_probabilities() const override { return true; }
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false}; }
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const override;

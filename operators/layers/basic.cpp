@@ -114,7 +114,8 @@ void Constant::fields(Fields& fields) { fields.required("shape", shape, positive
 
 void Constant::build(Layer& layer) const {
     layer.host<ZerosOp>(Shape{Shape(shape.sizes).size()});
-    layer.host<BiasOp>(1, ParameterStyle{"weight", Initializer::constant(0)});
+    layer.host<BiasOp>(1,
+                       ParameterStyle{.name = "weight", .initializer = Initializer::constant(0), .may_be_mask = true});
     layer.host<ReshapeOp>(shape);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/linear/linear_op.h>
 
 namespace lamina {

@@ -10,10 +10,12 @@ namespace lamina {
 struct ParameterStyle {
     std::string name{};
     std::optional<Initializer> initializer{};
+    bool may_be_mask = false;
 
     [[nodiscard]] TensorSpec applied_to(TensorSpec spec) const {
         if (!name.empty()) spec.name = name;
         spec.initializer = initializer.value_or(spec.initializer);
+        spec.may_be_mask = may_be_mask;
         return spec;
     }
 };

@@ -1,4 +1,4 @@
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/objective/loss.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 #include <lamina/operators/losses/losses.h>
 #include <lamina/operators/losses/pointwise_loss_op.h>

@@ -3,7 +3,7 @@
 // The built-in losses, with PyTorch's defaults and arithmetic. The error e is the output minus the target.
 
 #include <lamina/framework/core/numbers.h>
-#include <lamina/framework/training/objective.h>
+#include <lamina/framework/objective/objective.h>
 
 namespace lamina {
 

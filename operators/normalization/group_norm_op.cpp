@@ -66,11 +66,11 @@ T* data(const TensorView& tensor) {
 /// What both passes use.
 template <class T>
 struct Pass {
-    Pass(const GroupNormOp& op, const ForwardPropagation& forward, size_t layer)
+    Pass(const GroupNormOp& op, const TensorView& weight, const ForwardPropagation& forward, size_t layer)
         : op(op),
           samples(op.get_input(forward, layer).shape[0]),
           x(data<T>(op.get_input(forward, layer))),
-          weight(op.is_affine() ? data<T>(op.parameter(GroupNormOp::weight)) : nullptr),
+          weight(data<T>(weight)),
           mean(data<T>(op.get_output(forward, layer, GroupNormOp::saved_mean))),
           inverse_deviation(data<T>(op.get_output(forward, layer, GroupNormOp::saved_inverse_deviation))) {}
 
@@ -78,8 +78,7 @@ struct Pass {
     [[nodiscard]] T gain(Index c) const { return weight ? weight[c] : 1; }
     [[nodiscard]] double group_size() const { return static_cast<double>(op.rows() * op.group_width()); }
 
-    void forward(T* y) const {
-        const T* const bias = weight ? data<T>(op.parameter(GroupNormOp::bias)) : nullptr;
+    void forward(const T* bias, T* y) const {
         const Index count = samples * op.channels();
         double* const offsets = zeroed_sums(2 * count);
         double* const squares = offsets + count;
@@ -180,13 +179,17 @@ std::vector<TensorSpec> GroupNormOp::parameter_specs() const {
 
 void GroupNormOp::forward_propagate(ForwardPropagation& forward, size_t layer, bool /*is_training*/) const {
     const TensorView& output = get_output(forward, layer);
-    with_scalar_of(output, [&]<class T>(T) { Pass<T>(*this, forward, layer).forward(data<T>(output)); });
+    with_scalar_of(output, [&]<class T>(T) {
+        Pass<T>(*this, affine_ ? parameter(weight) : TensorView{}, forward, layer)
+            .forward(affine_ ? data<T>(parameter(bias)) : nullptr, data<T>(output));
+    });
 }
 
 void GroupNormOp::back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const {
     const TensorView& delta = get_output_delta(backward, layer);
     with_scalar_of(delta, [&]<class T>(T) {
-        Pass<T>(*this, forward, layer).backward(data<T>(delta), data<T>(get_input_delta(backward, layer)));
+        Pass<T>(*this, affine_ ? parameter(weight) : TensorView{}, forward, layer)
+            .backward(data<T>(delta), data<T>(get_input_delta(backward, layer)));
     });
 }
 

@@ -1,5 +1,5 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/update.h>
+#include <lamina/framework/objective/update.h>
 #include <lamina/operators/optimizers/optimizers.h>
 
 #include <cmath>

@@ -1,5 +1,5 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/rearrangement/reshape_op.h>
 
 #include <algorithm>

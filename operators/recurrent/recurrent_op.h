@@ -57,6 +57,7 @@ public:
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
     [[nodiscard]] std::optional<Index> cached_width() const override;
+    [[nodiscard]] std::string_view causal_setting() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.output = false}; }
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const override;

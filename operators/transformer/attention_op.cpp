@@ -1,6 +1,6 @@
 #include <lamina/framework/core/fail.h>
+#include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/ranks/portion.h>
-#include <lamina/framework/workspace/counters.h>
 #include <lamina/framework/workspace/forward_propagation.h>
 #include <lamina/framework/workspace/sequence_cache.h>
 #include <lamina/operators/transformer/attention_blocks.h>
@@ -81,6 +81,8 @@ std::vector<TensorSpec> AttentionOp::output_specs() const {
     return {{.shape = input_shape().with_last(query_width())},
             {"log_totals", input_shape().with_last(settings_.heads), Element::Wide}};
 }
+
+std::string_view AttentionOp::causal_setting() const { return settings_.causal ? "" : R"("causal": true)"; }
 
 std::optional<Index> AttentionOp::cached_width() const {
     return settings_.causal && input_shapes().size() == 1 ? std::optional(2 * key_width()) : std::nullopt;

@@ -37,6 +37,7 @@ public:
     [[nodiscard]] std::optional<IntegerRange> integers(size_t input) const override;
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::optional<Index> cached_width() const override;
+    [[nodiscard]] std::string_view causal_setting() const override;
     [[nodiscard]] bool is_random() const override { return settings_.dropout > 0; }
     [[nodiscard]] bool keeps_samples_apart(bool is_training) const override { return !is_training || !is_random(); }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/framework/core/fields.h>
-#include <lamina/framework/tensor/shape.h>
+#include <lamina/framework/core/shape.h>
 #include <lamina/operators/window/window_map.h>
 
 #include <cstdint>

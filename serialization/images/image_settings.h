@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/framework/core/fields.h>
-#include <lamina/framework/training/dataset.h>
+#include <lamina/framework/data/dataset.h>
 #include <lamina/serialization/images/read_picture.h>
 
 #include <optional>

@@ -1,8 +1,8 @@
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/dataset.h>
-#include <lamina/framework/training/feed.h>
-#include <lamina/framework/training/split.h>
+#include <lamina/framework/data/dataset.h>
+#include <lamina/framework/data/split.h>
+#include <lamina/framework/objective/criterion.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/serialization/answers.h>
 #include <lamina/serialization/predictions.h>
 #include <lamina/serialization/runs/assessment.h>

@@ -1,8 +1,8 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/spelling.h>
+#include <lamina/framework/data/split.h>
 #include <lamina/framework/device/backend.h>
 #include <lamina/framework/ranks/ranks.h>
-#include <lamina/framework/training/split.h>
 #include <lamina/serialization/runs/checkpoint.h>
 #include <lamina/serialization/runs/fine_tuning.h>
 #include <lamina/serialization/runs/history_json.h>

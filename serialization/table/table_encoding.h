@@ -2,7 +2,7 @@
 
 #include <lamina/framework/core/fields.h>
 #include <lamina/framework/core/numbers.h>
-#include <lamina/framework/tensor/shape.h>
+#include <lamina/framework/core/shape.h>
 
 #include <cstdint>
 #include <string>

@@ -13,13 +13,9 @@ constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 /// Such a network learns to copy its targets from its input, scores well, and generates nonsense.
 void refuse_looking_ahead(const Network& network) {
     for (const Layer& layer : network.layers())
-        for (const auto& op : layer.operators()) {
-            const Json settings = op->to_JSON();
-            const bool sees_all = op->type() == "attention" && !settings.value("causal", false);
-            if (sees_all || (op->type() == "recurrent" && settings.value("bidirectional", false)))
-                fail("layer '{}' sees the later tokens, which it is to predict; give it {}", layer.name(),
-                     sees_all ? R"("causal": true)" : R"("bidirectional": false)");
-        }
+        for (const auto& op : layer.operators())
+            if (const std::string_view setting = op->causal_setting(); !setting.empty())
+                fail("layer '{}' sees the later tokens, which it is to predict; give it {}", layer.name(), setting);
 }
 
 class PlainText final : public TokenSource {

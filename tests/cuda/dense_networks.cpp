@@ -3,9 +3,9 @@
 #include <lamina/cuda/kernels/dense_kernels.h>
 #include <lamina/cuda/kernels/dense_layout.h>
 #include <lamina/framework/core/registry.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/framework/training/benchmark.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/feed.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/lamina.h>
 
 #include "cuda/compiles.h"

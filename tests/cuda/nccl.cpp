@@ -2,8 +2,8 @@
 
 #include <lamina/cuda/runtime/cuda_context.h>
 #include <lamina/framework/core/registry.h>
-#include <lamina/framework/plan/plan.h>
 #include <lamina/framework/ranks/collective.h>
+#include <lamina/framework/workspace/plan.h>
 #include <lamina/lamina.h>
 
 #include "support/catch.h"

@@ -1,4 +1,4 @@
-#include <lamina/framework/training/feed.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/lamina.h>
 
 #include "support/catch.h"

@@ -1,8 +1,8 @@
 // What the gather step makes of a data set: plain, augmented and streamed.
 
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/training/criterion.h>
-#include <lamina/framework/training/feed.h>
+#include <lamina/framework/objective/criterion.h>
+#include <lamina/framework/workspace/feed.h>
 #include <lamina/lamina.h>
 
 #include "support/catch.h"

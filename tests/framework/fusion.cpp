@@ -1,6 +1,6 @@
 // What the plan does across kernels: merging steps, and letting them overlap.
 
-#include <lamina/framework/plan/ordering.h>
+#include <lamina/framework/schedule/ordering.h>
 #include <lamina/lamina.h>
 
 #include "support/catch.h"

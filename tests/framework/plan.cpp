@@ -1,4 +1,4 @@
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/framework/tensor/eigen.h>
 #include <lamina/lamina.h>
 

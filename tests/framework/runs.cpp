@@ -1,7 +1,7 @@
 // Splits, early stopping, resuming and failing.
 
+#include <lamina/framework/data/split.h>
 #include <lamina/framework/training/scores.h>
-#include <lamina/framework/training/split.h>
 
 #include "support/catch.h"
 #include "support/loop.h"

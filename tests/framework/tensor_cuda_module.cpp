@@ -1,6 +1,6 @@
 #include <lamina/framework/device/cuda_module.h>
-#include <lamina/framework/plan/kernel.h>
-#include <lamina/framework/plan/registered_kernels.h>
+#include <lamina/framework/kernel/kernel.h>
+#include <lamina/framework/kernel/registered_kernels.h>
 #include <lamina/lamina.h>
 
 #include "framework/tensor_support.h"

@@ -1,6 +1,6 @@
 // Schedules, clipping and accumulation.
 
-#include <lamina/framework/training/optimizer.h>
+#include <lamina/framework/objective/optimizer.h>
 #include <lamina/lamina.h>
 
 #include "support/catch.h"

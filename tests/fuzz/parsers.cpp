@@ -2,7 +2,7 @@
 
 #include <lamina/framework/core/error.h>
 #include <lamina/framework/core/parallel.h>
-#include <lamina/framework/training/split.h>
+#include <lamina/framework/data/split.h>
 #include <lamina/serialization/idx.h>
 #include <lamina/serialization/images/orientation.h>
 #include <lamina/serialization/images/read_picture.h>

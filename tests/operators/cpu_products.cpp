@@ -142,10 +142,15 @@ TEST_CASE("CPU products notice every way of changing the weights") {
     check();
 }
 
+// Any view can be written through, so a const operator must hand out none that is not watched.
+template <class Op>
+constexpr bool hands_out_parameters = requires(Op& op) { op.parameter(0); };
+static_assert(hands_out_parameters<Operator> && !hands_out_parameters<const Operator>);
+
 TEST_CASE("CPU kernels notice what is written through a view that was taken earlier") {
     const Graph graph = GENERATE(Graph{{9}, {Dense{.units = 20}}}, Graph{{4, 9}, {Conv1d{.filters = 20, .kernel = 2}}},
                                  Graph{{4, 9}, {Lstm{.units = 5}}});
-    Network network(graph, {.device = Device::Cpu});
+    const Network network(graph, {.device = Device::Cpu});
     Operator& op = *network.layers()[0].operators()[0];
     const TensorView weight = op.parameter(0);
     const Tensor x = coarse(graph.inputs()[0].shape.batched(2), 1);

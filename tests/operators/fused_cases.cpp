@@ -1,6 +1,6 @@
 // Chains of layers that the GPU fuses.
 
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/objective/loss.h>
 
 #include "operators/harness.h"
 #include "support/catch.h"

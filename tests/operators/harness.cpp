@@ -1,6 +1,6 @@
 #include "operators/harness.h"
 
-#include <lamina/framework/training/loss.h>
+#include <lamina/framework/objective/loss.h>
 
 #include "support/catch.h"
 #include "support/compare.h"

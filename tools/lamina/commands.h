@@ -5,7 +5,7 @@
 #include <lamina/framework/core/execution.h>
 #include <lamina/framework/core/index.h>
 #include <lamina/framework/generation/sampler.h>
-#include <lamina/framework/training/rate_schedule.h>
+#include <lamina/framework/objective/rate_schedule.h>
 #include <lamina/serialization/images/image_settings.h>
 #include <lamina/serialization/table/table_options.h>
 #include <lamina/serialization/text/text_encoding.h>

@@ -2,8 +2,8 @@
 
 // Numbers and tables as people read them.
 
-#include <lamina/framework/plan/report.h>
-#include <lamina/framework/workspace/metrics.h>
+#include <lamina/framework/objective/metrics.h>
+#include <lamina/framework/schedule/report.h>
 
 #include <cstdint>
 #include <string>

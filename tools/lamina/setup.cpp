@@ -2,7 +2,7 @@
 
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/backend.h>
-#include <lamina/framework/training/criterion.h>
+#include <lamina/framework/objective/criterion.h>
 #include <lamina/operators/layers/layers.h>
 #include <lamina/serialization/images/channels_first.h>
 #include <lamina/serialization/images/image_source.h>

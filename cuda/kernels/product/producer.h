@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cuda/kernels/product/walk.h>
-#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/schedule/producer.h>
 
 namespace lamina::cuda {
 

@@ -3,7 +3,7 @@
 #include <lamina/cuda/kernels/recurrent/source.h>
 #include <lamina/cuda/libraries/linear_passes.h>
 #include <lamina/cuda/runtime/launch.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/recurrent/sequence_lengths.h>
 
 #include <array>

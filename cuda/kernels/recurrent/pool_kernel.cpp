@@ -1,7 +1,7 @@
 #include <lamina/cuda/kernels/recurrent/kernels.h>
 #include <lamina/cuda/kernels/recurrent/source.h>
 #include <lamina/cuda/runtime/launch.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/recurrent/sequence_pool_op.h>
 
 namespace lamina::cuda {

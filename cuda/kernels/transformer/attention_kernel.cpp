@@ -1,8 +1,8 @@
 #include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
-#include <lamina/framework/workspace/counters.h>
+#include <lamina/framework/kernel/counters.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/transformer/attention_op.h>
 
 namespace lamina::cuda {

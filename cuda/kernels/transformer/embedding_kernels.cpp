@@ -1,7 +1,7 @@
 #include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/transformer/embedding_op.h>
 #include <lamina/operators/transformer/position_ops.h>
 
@@ -29,7 +29,7 @@ public:
 
     void plan_forward(PlanBuilder& plan) override {
         const TensorRef ids = node().input();
-        const TensorRef weight = &node().op->parameter(0);
+        const TensorRef weight = node().parameter(0);
         const TensorRef rows = node().output();
         add(plan, {.kernel = "embedding", .reads = {ids, weight}, .writes = {rows}},
             table_source("embed", rows->type, rows->columns()), grid_over(*rows, rows->columns()),
@@ -76,7 +76,7 @@ public:
     }
 
 protected:
-    [[nodiscard]] TensorRef table() const { return fixed_table_.empty() ? &node().op->parameter(0) : &fixed_table_; }
+    [[nodiscard]] TensorRef table() const { return fixed_table_.empty() ? node().parameter(0) : &fixed_table_; }
     [[nodiscard]] LateBytes positions() const {
         return struct_of({node().position, narrow(node().input()->rows()), narrow(node().input()->shape[1])});
     }

@@ -4,8 +4,8 @@
 #include <lamina/cuda/kernels/transformer/transformer.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/framework/core/fail.h>
-#include <lamina/framework/plan/kernel.h>
-#include <lamina/framework/plan/producer.h>
+#include <lamina/framework/kernel/kernel.h>
+#include <lamina/framework/schedule/producer.h>
 #include <lamina/operators/normalization/layer_norm_op.h>
 
 #include <algorithm>
@@ -48,7 +48,7 @@ public:
 
     [[nodiscard]] TensorRef result() const override { return result_; }
     [[nodiscard]] std::vector<TensorRef> operands() const override {
-        return {node_.input(), delta_, &op_.parameter(0), node_.outputs[1]};
+        return {node_.input(), delta_, node_.parameter(0), node_.outputs[1]};
     }
     [[nodiscard]] std::vector<TensorRef> side_results() const override {
         return op_.has_bias() ? std::vector{&op_.gradient(0), &op_.gradient(1)} : std::vector{&op_.gradient(0)};
@@ -71,7 +71,7 @@ public:
 
         const Launch deltas{.grid = {bands, blocks},
                             .block = {height * row.columns()},
-                            .arguments = {node_.input(), delta_, &op_.parameter(0), node_.outputs[1],
+                            .arguments = {node_.input(), delta_, node_.parameter(0), node_.outputs[1],
                                           narrow(result_->rows()), formula_arguments(epilogue), partial_sums},
                             .starts_early = true};
         const Launch sums{.grid = {divide_up(channels, 8)},
@@ -104,7 +104,7 @@ public:
         const TensorRef x = node().input();
         const Launch launch{
             .grid = {divide_up(x->rows() * Row(op, x->type).team(), block_size)},
-            .arguments = {x, &op.parameter(0), op.has_bias() ? &op.parameter(1) : nullptr, node().outputs[0],
+            .arguments = {x, node().parameter(0), op.has_bias() ? node().parameter(1) : nullptr, node().outputs[0],
                           node().outputs[1], narrow(x->rows()), static_cast<float>(op.epsilon())},
             .starts_early = true};
         plan.add({.kernel = "layer_norm",

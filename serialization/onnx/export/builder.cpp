@@ -1,3 +1,4 @@
+#include <lamina/framework/kernel/kernel.h>
 #include <lamina/serialization/onnx/export/builder.h>
 
 #include <fmt/format.h>
@@ -87,8 +88,12 @@ std::string GraphBuilder::counting(const Shape& shape, Index first) {
     return constant(Tensor::from(shape, values));
 }
 
+const TensorView& parameter_of(const Operator& op, size_t position) {
+    return *lamina::Node{.op = &op}.parameter(position);
+}
+
 std::string GraphBuilder::parameter(const Operator& op, size_t position) {
-    const TensorView& values = op.parameter(position);
+    const TensorView& values = parameter_of(op, position);
     const TensorSpec spec = op.parameter_specs().at(position);
     std::string& name = parameters_[values.data];
     if (name.empty())

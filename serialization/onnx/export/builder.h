@@ -92,6 +92,9 @@ private:
     std::map<std::string, std::string> output_names_;
 };
 
+/// Only to be read, as by a kernel.
+const TensorView& parameter_of(const Operator& op, size_t position);
+
 /// A view of memory that outlives the graph.
 inline Tensor borrowed(const TensorView& view) { return {view, nullptr}; }
 

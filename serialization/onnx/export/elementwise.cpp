@@ -37,7 +37,7 @@ Exported export_leaky(const LeakyOp& op, const Site& site) {
 
 Exported export_prelu(const PReluOp& op, const Site& site) {
     const Exported& x = site.input();
-    return x.as(site.graph.add("PRelu", {x.name, site.graph.weight(x.arranged(op.parameter(0)), "weight")}));
+    return x.as(site.graph.add("PRelu", {x.name, site.graph.weight(x.arranged(parameter_of(op, 0)), "weight")}));
 }
 
 Exported export_softmax(const SoftmaxOp& /*op*/, const Site& site) {

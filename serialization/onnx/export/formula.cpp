@@ -77,7 +77,7 @@ private:
     std::string channel_tensor(const Symbol::Term& term) {
         const Tensor values = like_.arranged(channel_values(term));
         for (size_t position = 0; const TensorSpec& spec : op_.parameter_specs())
-            if (&op_.parameter(position++) == term.tensor) return graph_.weight(values, spec.name);
+            if (&parameter_of(op_, position++) == term.tensor) return graph_.weight(values, spec.name);
         return graph_.constant(values);
     }
 

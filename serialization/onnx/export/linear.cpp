@@ -19,7 +19,7 @@ Exported export_product(const ProductOp& op, const Site& site) {
     if (rank == 1)
         return {graph.add("Gemm", operands(site, x.name, graph.parameter(op, 0)), {{"transB", 1}}), op.output_shape()};
 
-    const TensorView& weight = op.parameter(0);
+    const TensorView& weight = parameter_of(op, 0);
     const std::string name = op.parameter_specs().front().name;
     if (rank <= 4 && x.order == channels_first(rank)) {
         Integers extents{weight.shape[0], weight.shape[1]};

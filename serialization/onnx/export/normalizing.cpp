@@ -34,8 +34,8 @@ Exported export_group_norm(const GroupNormOp& op, const Site& site) {
     std::string y = graph.add("InstanceNormalization", {groups, for_each_group(1), for_each_group(0)}, epsilon_of(op));
     y = graph.reshape(y, x.shape.without_last().batched(op.channels()));
     if (!op.is_affine()) return x.as(y);
-    y = graph.add("Mul", {y, graph.weight(x.arranged(op.parameter(GroupNormOp::weight)), "weight")});
-    return x.as(graph.add("Add", {y, graph.weight(x.arranged(op.parameter(GroupNormOp::bias)), "bias")}));
+    y = graph.add("Mul", {y, graph.weight(x.arranged(parameter_of(op, GroupNormOp::weight)), "weight")});
+    return x.as(graph.add("Add", {y, graph.weight(x.arranged(parameter_of(op, GroupNormOp::bias)), "bias")}));
 }
 
 Exported export_layer_norm(const LayerNormOp& op, const Site& site) {

@@ -45,7 +45,7 @@ Results export_embedding(const EmbeddingOp& op, const Site& site) {
 
 Exported export_positions(const AddPositionsOp& op, const Site& site) {
     const Exported& x = site.input();
-    const std::string table = op.is_learned() ? site.graph.weight(x.arranged(op.parameter(0)), "weight")
+    const std::string table = op.is_learned() ? site.graph.weight(x.arranged(parameter_of(op, 0)), "weight")
                                               : site.graph.constant(x.arranged(op.fixed_table()));
     return x.as(site.graph.add("Add", {x.name, table}));
 }

@@ -1,8 +1,8 @@
 // Losses and optimizers run only within a training step. These cases take one step, and then repeat those of its
 // phases that are in question.
 
-#include <lamina/framework/plan/plan.h>
-#include <lamina/framework/training/criterion.h>
+#include <lamina/framework/objective/criterion.h>
+#include <lamina/framework/workspace/plan.h>
 #include <lamina/lamina.h>
 
 #include "bench.h"
