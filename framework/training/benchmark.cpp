@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 
 namespace lamina {
 namespace {
@@ -84,12 +85,16 @@ public:
         feed_ = std::make_unique<Feed>(
             forward, make_resident(random_data(network, job.loss, samples), network.execution().device),
             steps_per_pass_ * job.batch_size, job, std::move(sharing));
-        feed_->prepare();
+    }
 
-        std::vector<std::int32_t> order = in_order(steps_per_pass_ * job.batch_size);
-        if (job.backward) shuffle(order, 0);
+    Bench& start() {
+        feed_->prepare();
+        std::vector<std::int32_t> order = in_order(steps_per_pass_ * job_.batch_size);
+        if (job_.backward) shuffle(order, 0);
+        const Index samples = feed_->data().size();
         for (std::int32_t& sample : order) sample = static_cast<std::int32_t>(sample % samples);
         feed_->start(order);
+        return *this;
     }
 
     Benchmark measure(bool profile) {
@@ -157,19 +162,23 @@ PlanReport report(ForwardPropagation& forward, const PlanRequest& job) {
 Benchmark benchmark_training(Network& network, const TrainingOptions& options, bool profile) {
     return with_training_job(network, options, [&](ForwardPropagation& forward, const PlanRequest& job) {
         Ranks& ranks = Ranks::of_job();
-        return Bench(forward, job, ranks, {ranks, forward.context(), options.per_rank_statistics}).measure(profile);
+        std::optional<Bench> bench;  // It outlives an error, since taking it down may wait for other ranks.
+        return ranks.together([&] {
+            BatchSharing sharing(ranks, forward.context(), options.per_rank_statistics);
+            return bench.emplace(forward, job, ranks, std::move(sharing)).start().measure(profile);
+        });
     });
 }
 
 Benchmark benchmark_inference(const Network& network, Index batch_size, bool profile) {
     ForwardPropagation forward(network);
     const PlanRequest job{.batch_size = batch_size};
-    if (network.execution().device != Device::Cpu) return Bench(forward, job).measure(profile);
+    if (network.execution().device != Device::Cpu) return Bench(forward, job).start().measure(profile);
 
     Predictor predictor(network);
     const double seconds = seconds_per_prediction(network, predictor, checked_batch_size(job));
     return {seconds * 1e3, static_cast<double>(batch_size) / seconds,
-            Bench(forward, {.batch_size = std::min(batch_size, predictor.largest_piece())}).report(profile)};
+            Bench(forward, {.batch_size = std::min(batch_size, predictor.largest_piece())}).start().report(profile)};
 }
 
 Benchmark benchmark_generation(const Network& network) {

@@ -77,10 +77,11 @@ TEST_CASE("Under mpirun, one rank prints and saves what one process would") {
 }
 
 TEST_CASE("An error that all ranks meet is printed once") {
-    const Outcome outcome = Job().shell(Job::on(2, "train net.json --data absent.npy --out m.safetensors"));
+    const char* arguments = GENERATE("train net.json --data absent.npy --out m.safetensors", "bench absent.json");
+    const Outcome outcome = Job().shell(Job::on(2, arguments));
     CHECK(outcome.status == 1);
     CHECK(occurrences(outcome.err, "Error") == 1);
-    CHECK_THAT(outcome.err, mentions("absent.npy"));
+    CHECK_THAT(outcome.err, mentions("absent."));
 }
 
 TEST_CASE("An error on one rank ends the job with its message") {
@@ -89,6 +90,15 @@ TEST_CASE("An error on one rank ends the job with its message") {
     const Outcome outcome = job.shell(fmt::format("{0} -n 1 {1} x.npy : -n 1 {1} absent.npy", LAMINA_MPIRUN, train));
     CHECK(outcome.status != 0);
     CHECK_THAT(outcome.err, mentions("Error on rank 1: absent.npy"));
+}
+
+TEST_CASE("A benchmark that fails on one rank ends the job with its message") {
+    const Job job;
+    job.write("wide.json", replaced(network, "[4, 4, 1]", "[64, 64, 1]"));
+    const std::string bench = R"("$LAMINA" bench wide.json --device cpu --batch-size)";
+    const Outcome outcome = job.shell(fmt::format("{0} -n 1 {1} 8 : -n 1 {1} 200000000", LAMINA_MPIRUN, bench));
+    CHECK(outcome.status != 0);
+    CHECK_THAT(outcome.err, mentions("Error on rank 1: "));
 }
 
 TEST_CASE("A signal to one rank ends the job, and leaves a checkpoint to resume from") {

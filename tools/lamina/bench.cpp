@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 
 namespace lamina::program {
 namespace {
@@ -129,13 +130,21 @@ void time_training(const BenchCommand& command, Model& model, const Ranks& ranks
 
 void run(const BenchCommand& command) {
     using Task = BenchCommand::Task;
-    Model model = open_model(command.model);
-    if (command.task == Task::Generate)
-        run_once([&] { time_generation(command, model.network); });
-    else if (command.task == Task::Auto ? model.training.has_value() : command.task == Task::Train)
-        run_together([&](const Ranks& ranks) { time_training(command, model, ranks); });
-    else
-        run_once([&] { time_inference(command, model); });
+    if (command.task == Task::Generate) {
+        run_once([&] { time_generation(command, open_model(command.model).network); });
+    } else if (command.task == Task::Infer) {
+        run_once([&] { time_inference(command, open_model(command.model)); });
+    } else {
+        std::optional<Model> untrainable;
+        run_together([&](const Ranks& ranks) {
+            Model model = open_model(command.model);
+            if (command.task == Task::Train || model.training)
+                time_training(command, model, ranks);
+            else
+                untrainable.emplace(std::move(model));
+        });
+        if (untrainable) run_once([&] { time_inference(command, *untrainable); });
+    }
 }
 
 }  // namespace lamina::program
