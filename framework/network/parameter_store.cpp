@@ -1,8 +1,8 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/device/context.h>
 #include <lamina/framework/network/parameter_store.h>
+#include <lamina/framework/network/saved_tensors.h>
 #include <lamina/framework/operator/derived_weights.h>
-#include <lamina/framework/tensor/transpose.h>
 
 #include <algorithm>
 #include <iterator>
@@ -18,93 +18,6 @@ constexpr Index aligned_elements = Tensor::alignment / 2;
 
 TensorView view_of(const Entry& entry, const TensorView& buffer) {
     return buffer.slice(entry.offset, entry.spec.shape.size()).reshaped(entry.spec.shape);
-}
-
-Shape saved_shape(const TensorSpec& spec) {
-    std::vector<Index> extents(spec.shape.begin(), spec.shape.end());
-    for (size_t axis = 0; axis < spec.saved_axes.size(); ++axis) extents[axis] = spec.shape[spec.saved_axes[axis]];
-    return Shape(extents);
-}
-
-/// A tensor in a file, and the entries that make it up.
-struct SavedTensor {
-    std::string name;
-    Shape shape;
-    std::vector<const Entry*> parts;
-
-    /// Calls `action(entry, its part of the tensor)`.
-    template <class Action>
-    void for_each_part(const TensorView& tensor, const Action& action) const {
-        const TensorView flat = tensor.reshaped({tensor.size()});
-        for (Index first = 0; const Entry* entry : parts) {
-            action(*entry, flat.slice(first, entry->spec.shape.size()).reshaped(saved_shape(entry->spec)));
-            first += entry->spec.shape.size();
-        }
-    }
-};
-
-std::vector<SavedTensor> saved_tensors(const std::vector<Entry>& entries) {
-    std::vector<SavedTensor> tensors;
-    std::map<std::string, size_t> places;
-    for (const Entry& entry : entries) {
-        if (entry.owner) continue;
-        const Shape shape = saved_shape(entry.spec);
-        const auto [place, is_new] = places.emplace(entry.name, tensors.size());
-        if (is_new) tensors.push_back({entry.name, shape, {}});
-        SavedTensor& tensor = tensors[place->second];
-        if (!is_new) tensor.shape = shape.without_first().batched(tensor.shape[0] + shape[0]);
-        tensor.parts.push_back(&entry);
-    }
-    return tensors;
-}
-
-Tensor as_in_memory(const TensorView& saved, const TensorSpec& spec) {
-    std::vector<size_t> axes(spec.saved_axes.size());
-    for (size_t axis = 0; axis < axes.size(); ++axis) axes[spec.saved_axes[axis]] = axis;
-    return axes.empty() ? Tensor(saved, nullptr) : permuted(saved, axes);
-}
-
-/// PyTorch lists a tied parameter under each of its names, and safetensors keeps any one of them.
-NamedTensors under_owners_names(NamedTensors weights, const std::vector<Entry>& entries) {
-    for (const Entry& entry : entries) {
-        if (!entry.owner) continue;
-        const auto alias = std::ranges::find(weights, entry.name, &NamedTensor::name);
-        if (alias == weights.end()) continue;
-        const std::string& name = entries[*entry.owner].name;
-        const auto owner = std::ranges::find(weights, name, &NamedTensor::name);
-        if (owner == weights.end())
-            alias->name = name;
-        else if (owner->tensor.to_vector<float>() == alias->tensor.to_vector<float>())
-            weights.erase(alias);
-        else
-            fail("the weights do not fit the network: '{}' is tied to '{}', but has other values", entry.name, name);
-    }
-    return weights;
-}
-
-std::map<std::string, Tensor> matched(const NamedTensors& weights, const std::vector<SavedTensor>& entries) {
-    std::vector<std::string> faults;
-    std::map<std::string, Tensor> unclaimed;
-    for (const auto& [name, tensor] : weights)
-        if (!unclaimed.emplace(name, tensor).second) faults.push_back(fmt::format("'{}' is given twice", name));
-
-    std::map<std::string, Tensor> claimed;
-    for (const SavedTensor& entry : entries) {
-        auto found = unclaimed.extract(entry.name);
-        if (!found) {
-            faults.push_back(fmt::format("'{}' is missing", entry.name));
-            continue;
-        }
-        const Tensor& tensor = claimed.insert(std::move(found)).position->second;
-        if (tensor.shape != entry.shape)
-            faults.push_back(fmt::format("'{}' is shaped {} instead of {}", entry.name, to_string(tensor.shape),
-                                         to_string(entry.shape)));
-        else if (!is_floating(tensor.type))
-            faults.push_back(fmt::format("'{}' holds {} instead of floats", entry.name, to_string(tensor.type)));
-    }
-    for (const auto& [name, tensor] : unclaimed) faults.push_back(fmt::format("'{}' is unexpected", name));
-    if (!faults.empty()) fail("the weights do not fit the network: {}", join(faults));
-    return claimed;
 }
 
 }  // namespace
@@ -227,14 +140,7 @@ NamedTensors ParameterStore::saved(const std::function<TensorRef(const Entry&)>&
         if (!buffer_of(*tensor.parts.front())) continue;
         named.push_back({tensor.name, Tensor::uninitialized(tensor.shape, states_.type)});
         tensor.for_each_part(named.back().tensor, [&](const Entry& entry, const TensorView& part) {
-            const TensorView values = view_of(entry, *buffer_of(entry));
-            const std::vector<size_t>& axes = entry.spec.saved_axes;
-            if (axes.empty())
-                copy(values, part);
-            else if (values.device == Device::Cpu && values.type == part.type)
-                transpose_to(part, values, axes);
-            else
-                transpose_to(part, Tensor::copy_of(values, part.type), axes);
+            copy_as_saved(view_of(entry, *buffer_of(entry)), part, entry.spec);
         });
     }
     return named;
@@ -253,7 +159,7 @@ NamedTensors ParameterStore::get_gradients(const std::vector<Tensor>& gradients)
 
 void ParameterStore::set_weights(const NamedTensors& weights) {
     const std::vector<SavedTensor> tensors = saved_tensors(entries_);
-    const std::map<std::string, Tensor> by_name = matched(under_owners_names(weights, entries_), tensors);
+    const std::map<std::string, Tensor> by_name = match_weights(weights, entries_, tensors);
     wait_for_users();
     for (const SavedTensor& tensor : tensors)
         tensor.for_each_part(by_name.at(tensor.name), [](const Entry& entry, const TensorView& part) {

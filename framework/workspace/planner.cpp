@@ -1,11 +1,12 @@
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/core/registry.h>
 #include <lamina/framework/device/gather.h>
+#include <lamina/framework/kernel/chains.h>
 #include <lamina/framework/kernel/counters.h>
 #include <lamina/framework/objective/criterion.h>
 #include <lamina/framework/objective/gradient_sums.h>
 #include <lamina/framework/objective/loss_scaler.h>
-#include <lamina/framework/objective/optimizer.h>
+#include <lamina/framework/objective/tied_gradients.h>
 #include <lamina/framework/objective/update_steps.h>
 #include <lamina/framework/workspace/back_propagation.h>
 #include <lamina/framework/workspace/feed.h>
@@ -20,19 +21,13 @@
 namespace lamina {
 namespace {
 
-/// 1 for each term whose prediction is right.
-Symbol hits_of(const Loss& loss, const Node& node) {
-    if (loss.ignores_padding())
-        return Symbol::element(node.outputs[Loss::hits]) * Symbol::element(node.outputs[Loss::term_weights]);
-    if (loss.classifies()) return Symbol::element(node.outputs[Loss::hits]);
-    const Symbol is_positive = where(Symbol::element(node.inputs[1]) > 0.5, 1, 0);
-    return where(Symbol::element(node.input()) > 0, is_positive, 1 - is_positive);
-}
-
-/// The delta of each term. A mean of weighted terms still has to divide it by the sum of the weights.
-double slope_of(const Loss& loss, const Node& node, const Portion& portion) {
-    const bool divides_by_count = loss.reduction() == Reduction::Mean && !loss.weighs_terms();
-    return loss.weight() / (divides_by_count ? static_cast<double>(portion.in_whole(node.output()->size())) : 1);
+LossSteps::Uses uses_of_loss(const PlanRequest& request) {
+    const BackPropagation* backward = request.backward;
+    if (!backward) return {};
+    return {.optimizer = backward->optimizer(),
+            .scaler = backward->scaler(),
+            .is_by_sample = backward->is_by_sample(),
+            .runs_whole_steps = request.feed != nullptr};
 }
 
 }  // namespace
@@ -42,7 +37,8 @@ Planner::Planner(Plan& plan)
       request_(plan.request_),
       network_(plan.forward_.network()),
       builder_(plan.schedule_, plan.forward_.context(), plan.forward_.counters(), request_.backward != nullptr,
-               request_.portion) {}
+               request_.portion),
+      loss_steps_(builder_, uses_of_loss(request_)) {}
 
 void Planner::build() {
     flatten();
@@ -88,7 +84,7 @@ void Planner::flatten() {
         const TensorRef targets = builder_.tensor(loss.target_shape().batched(request_.batch_size), loss.target_type());
         plan_.schedule_.pin(ports.targets.emplace_back(targets));
         flatten_layer(loss.layer(), {ports.outputs[loss.output()], targets});
-        if (!loss.divides_by_weights()) give_delta(nodes_.back(), slope_of(loss, nodes_.back(), request_.portion));
+        loss_steps_.give_known_delta(loss, nodes_.back());
         if (!request_.feed) plan_.schedule_.pin(ports.loss_terms.emplace_back(nodes_.back().output()));
     }
 }
@@ -113,7 +109,7 @@ void Planner::flatten_layer(const Layer& layer, std::vector<TensorRef> inputs) {
         }
         bool learns = request_.backward && !op->is_frozen() && !op->parameter_specs().empty();
         for (const size_t slot : op->input_slots) {
-            readers_[node.inputs.emplace_back(slots[slot])].push_back(nodes_.size());
+            node.inputs.push_back(slots[slot]);
             builder_.note_read(slots[slot]);
             learns = learns || builder_.needs_delta(slots[slot]);
         }
@@ -157,27 +153,6 @@ bool Planner::find_whole_step_kernel() {
     return plan_.runs_whole_steps();
 }
 
-std::vector<size_t> Planner::chain_from(size_t first, const std::vector<bool>& claimed) const {
-    constexpr size_t longest = 32;
-    // Where whole steps run at once, scores and the loss that classifies by them can share a kernel.
-    const auto can_fuse = [&](TensorRef value, const Node& reader) {
-        const size_t layers = network_.layers().size();
-        if (reader.layer >= layers) return request_.feed && request_.loss->losses()[reader.layer - layers].classifies();
-        return std::ranges::count(plan_.ports_.outputs, value) == 0;
-    };
-
-    std::vector<size_t> chain{first};
-    while (chain.size() < longest) {
-        const TensorRef value = nodes_[chain.back()].output();
-        const auto readers = readers_.find(value);
-        if (readers == readers_.end() || readers->second.size() != 1 || claimed[readers->second.front()] ||
-            !can_fuse(value, nodes_[readers->second.front()]))
-            break;
-        chain.push_back(readers->second.front());
-    }
-    return chain;
-}
-
 std::unique_ptr<Kernel> Planner::kernel_for(const std::vector<Node>& chain) {
     if (std::unique_ptr<Kernel> kernel = choose_kernel(chain, builder_)) return kernel;
 
@@ -192,23 +167,15 @@ std::unique_ptr<Kernel> Planner::kernel_for(const std::vector<Node>& chain) {
 }
 
 void Planner::choose_kernels() {
-    // A fused kernel runs in the place of its last node, by when all that its nodes read is ready.
-    std::vector<std::unique_ptr<Kernel>>& kernels = plan_.kernels_;
-    kernels.resize(nodes_.size());
-    std::vector<bool> claimed(nodes_.size());
-    for (size_t first = 0; first < nodes_.size(); ++first) {
-        if (claimed[first]) continue;
-        std::vector<size_t> positions = chain_from(first, claimed);
-        std::vector<Node> chain;
-        chain.reserve(positions.size());
-        for (const size_t position : positions) chain.push_back(nodes_[position]);
-
-        auto kernel = within("layer '" + layers_[chain.front().layer]->name() + "'", [&] { return kernel_for(chain); });
-        positions.resize(kernel->nodes().size());
-        for (const size_t position : positions) claimed[position] = true;
-        kernels[positions.back()] = std::move(kernel);
-    }
-    std::erase(kernels, nullptr);
+    // Where whole steps run at once, scores and the loss that classifies by them can share a kernel.
+    const auto can_fuse = [&](TensorRef value, const Node& reader) {
+        const size_t layers = network_.layers().size();
+        if (reader.layer >= layers) return request_.feed && request_.loss->losses()[reader.layer - layers].classifies();
+        return std::ranges::count(plan_.ports_.outputs, value) == 0;
+    };
+    plan_.kernels_ = cover_with_kernels(nodes_, can_fuse, [&](const std::vector<Node>& chain) {
+        return within("layer '" + layers_[chain.front().layer]->name() + "'", [&] { return kernel_for(chain); });
+    });
 }
 
 void Planner::plan_kernel(Kernel& kernel, Phase phase) {
@@ -270,48 +237,7 @@ void Planner::plan_metrics() {
     // The first loss's sweep also does the counting.
     if (!request_.portion.is_idle()) sweep.increment(&builder_.counters().samples, request_.batch_size);
     for (size_t i = 0; i < loss_nodes().size(); ++i)
-        plan_reduction(request_.loss->losses()[i], loss_nodes()[i], std::exchange(sweep, {}));
-}
-
-// Adds a loss's terms to the metrics.
-void Planner::plan_reduction(const Loss& loss, const Node& node, Sweep sweep) {
-    const Counters::TotalViews& totals = builder_.counters().totals[loss.output()];
-    const TensorRef terms = node.output();
-    sweep.size = terms->size();
-    const Portion& portion = request_.portion;
-    const auto count = [&](const TensorView& total, const Symbol& value) {
-        if (!portion.is_idle()) sweep.accumulate(&total, value);
-    };
-    count(totals.terms, sum(Symbol::element(terms)));
-    if (loss.has_accuracy()) count(totals.hits, sum(hits_of(loss, node)));
-
-    Symbol weights = static_cast<double>(portion.in_whole(request_.batch_size));
-    if (loss.weighs_terms()) {
-        const Symbol own = sum(Symbol::element(node.outputs[Loss::term_weights]));
-        count(totals.weights, own);
-        weights = portion.collective ? sum_over_ranks(own) : own;
-    }
-    const Optimizer* optimizer = request_.backward ? request_.backward->optimizer() : nullptr;
-    if (optimizer && optimizer->batch_weight()) sweep.store_channels(optimizer->batch_weight(), weights);
-    if (loss.divides_by_weights()) {
-        const TensorRef share = builder_.tensor({1}, Element::Wide);
-        sweep.store_channels(share, where(weights > 0, slope_of(loss, node, portion) / weights, 0));
-        give_delta(node, Symbol::scalar(share));
-    }
-
-    // The terms of other losses are formulas, which this sweep can take in if it stays in line.
-    const auto add = [&] { builder_.add("metrics", sweep); };
-    request_.feed&& request_.backward&& loss.classifies() ? builder_.aside(add) : add();
-}
-
-void Planner::give_delta(const Node& loss, const Symbol& slope) {
-    if (builder_.needs_delta(loss.output()) && !request_.backward->is_by_sample())
-        builder_.give_delta(loss.output(), scaled(slope));
-}
-
-Symbol Planner::scaled(const Symbol& delta) const {
-    const LossScaler* scaler = request_.backward->scaler();
-    return scaler ? delta * scaler->scale() : delta;
+        loss_steps_.add_reduction(request_.loss->losses()[i], loss_nodes()[i], std::exchange(sweep, {}));
 }
 
 // A delta that will be scaled arrives in the wide type, since rounding it first would lose what scaling is to save.
@@ -323,7 +249,7 @@ void Planner::plan_callers_delta(TensorRef tensor, double weight) {
         builder_.pass_delta(tensor, port);
     } else if (const TensorRef delta = builder_.new_delta(tensor)) {
         Sweep sweep = Sweep::over(*delta);
-        sweep.store(delta, Symbol::element(port) * scaled(weight));
+        sweep.store(delta, Symbol::element(port) * loss_steps_.scaled(weight));
         builder_.add("scale delta", sweep);
     }
 }
@@ -345,32 +271,13 @@ void Planner::plan_backward() {
     }
 
     builder_.enter(Phase::Backward);
-    plan_tied_gradients();
+    add_tied_gradients(builder_, network_, plan_.kernels_);
     sums.add_rest();
     builder_.enter(Phase::Backward);
     if (const LossScaler* scaler = request_.backward->scaler())
         for (const Sweep& check : scaler->checks()) builder_.add("check gradients", check);
     if (request_.backward->wants_input_deltas())
         for (const TensorRef input : inputs_) plan_input_delta(input);
-}
-
-void Planner::plan_tied_gradients() {
-    std::unordered_set<const Operator*> reached;
-    for (const auto& kernel : plan_.kernels_)
-        if (builder_.has_delta(kernel->nodes().back().output()))
-            for (const Node& node : kernel->nodes()) reached.insert(node.op);
-
-    std::unordered_set<TensorRef> begun;
-    for (const Layer& layer : network_.layers())
-        for (const Layer::Tie& tie : layer.ties()) {
-            if (tie.op->is_frozen() || !reached.contains(tie.op)) continue;
-            const TensorRef total = &tie.owner->gradient(tie.owner_position);
-            const Symbol term = Symbol::element(&tie.op->gradient(tie.position));
-            Sweep sweep{.size = total->size()};
-            const bool is_first = !reached.contains(tie.owner) && begun.insert(total).second;
-            sweep.store(total, is_first ? term : Symbol::element(total) + term);
-            builder_.add("sum of tied gradients", sweep);
-        }
 }
 
 // Integers have none, and the caller finds zeros.

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <lamina/framework/objective/loss_steps.h>
 #include <lamina/framework/workspace/plan.h>
-
-#include <unordered_map>
 
 namespace lamina {
 
@@ -25,24 +24,15 @@ private:
     /// Whether a kernel has taken on the whole step.
     bool find_whole_step_kernel();
     void choose_kernels();
-
-    /// The unclaimed nodes from `first` on, for as long as each is the only reader of the one before.
-    [[nodiscard]] std::vector<size_t> chain_from(size_t first, const std::vector<bool>& claimed) const;
     std::unique_ptr<Kernel> kernel_for(const std::vector<Node>& chain);
 
     void plan_gather();
     void plan_forward();
     void plan_metrics();
-    void plan_reduction(const Loss& loss, const Node& node, Sweep sweep);
-    void give_delta(const Node& loss, const Symbol& slope);
     void plan_callers_delta(TensorRef tensor, double weight);
     void plan_backward();
-    void plan_tied_gradients();
     void plan_input_delta(TensorRef input);
     void plan_update();
-
-    /// A first delta of the backward pass, times the loss scale if there is one.
-    [[nodiscard]] Symbol scaled(const Symbol& delta) const;
 
     /// The node of each loss.
     [[nodiscard]] std::span<const Node> loss_nodes() const {
@@ -56,10 +46,10 @@ private:
     const PlanRequest& request_;
     const Network& network_;
     PlanBuilder builder_;
+    LossSteps loss_steps_;
 
     std::vector<const Layer*> layers_;
     std::vector<Node> nodes_;
-    std::unordered_map<TensorRef, std::vector<size_t>> readers_;
     std::vector<TensorRef> inputs_;
 };
 

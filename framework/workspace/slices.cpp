@@ -3,11 +3,11 @@
 #include <lamina/framework/formula/host_sweep.h>
 #include <lamina/framework/formula/rewrite.h>
 #include <lamina/framework/kernel/counters.h>
-#include <lamina/framework/objective/criterion.h>
 #include <lamina/framework/objective/optimizer.h>
 #include <lamina/framework/workspace/back_propagation.h>
 #include <lamina/framework/workspace/feed.h>
 #include <lamina/framework/workspace/slices.h>
+#include <lamina/framework/workspace/slicing.h>
 
 #include <algorithm>
 #include <cstring>
@@ -18,66 +18,8 @@
 namespace lamina {
 namespace {
 
-/// So many fit in the cache of one core.
-constexpr Index few_parameters = Index{1} << 17;
-
 bool is_passed_around(const ParameterStore::Group& group) {
     return !group.frozen && group.working.size() <= few_parameters;
-}
-
-struct Slicing {
-    Index workers = 1;
-    Index slices_each = 1;
-    bool is_random = false;
-};
-
-bool can_slice(const Execution& execution, const PlanRequest& request, std::span<const Node> nodes) {
-    const BackPropagation* backward = request.backward;
-    if (execution.device != Device::Cpu || execution.kernels != Kernels::Auto || execution.precision == Precision::Fp64)
-        return false;
-    if (!request.feed || !request.loss || !backward || request.portion.whole > 0) return false;
-    if (!backward->optimizer() || backward->optimizer()->batch_weight() || backward->scaler() ||
-        backward->is_by_sample() || backward->wants_input_deltas())
-        return false;
-
-    return std::ranges::none_of(request.loss->losses(), &Loss::divides_by_weights) &&
-           std::ranges::all_of(nodes, [](const Node& node) { return node.op->keeps_samples_apart(true); });
-}
-
-Slicing choose_slicing(const Network& network, const PlanRequest& request, std::span<const Node> nodes) {
-    // The values that a sample leaves for the backward pass: of each layer, about one output and all that is saved.
-    Index values = 0;
-    for (size_t i = 0; i < nodes.size(); ++i) {
-        const bool ends_layer = i + 1 == nodes.size() || nodes[i + 1].layer != nodes[i].layer;
-        for (const TensorRef output : std::span(nodes[i].outputs).subspan(ends_layer ? 0 : 1))
-            values += divide_up(output->size(), request.batch_size);
-    }
-    const Index samples = request.batch_size;
-    const Index parameters = network.parameter_count();
-
-    // At the least, in cycles. With less, a thread would not earn the time that it takes to meet.
-    constexpr Index least_work = 30000;
-    const Index work = samples * (parameters / 10 + values);
-    Slicing slicing{.workers = std::clamp<Index>(work / least_work, 1, std::min<Index>(request.threads, samples)),
-                    .is_random = std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_random(); })};
-
-    // Many parameters are better shared out by each kernel, unless the activations are more still and could
-    // stay in cache beside them.
-    if (parameters > 4 * few_parameters) return {};
-    const Index share = samples / slicing.workers;
-    const bool is_even = samples % request.threads == 0 || share >= 8;
-    if (!is_even || (parameters > few_parameters && share * values < parameters)) return {};
-
-    // Each further slice costs a pass over the gradients.
-    constexpr Index values_in_cache = Index{1} << 17;
-    constexpr Index most_slices = 16;
-    const Index wanted = share * values / std::max(values_in_cache, 2 * parameters);
-    slicing.slices_each = std::clamp<Index>(wanted, 1, std::min(most_slices, share));
-    for (const Node& node : nodes)
-        slicing.slices_each = std::clamp<Index>(share / node.op->least_slice(), 1, slicing.slices_each);
-    constexpr Index most_values = Index{1} << 24;
-    if (share / slicing.slices_each * values > most_values) return {};
-    return slicing;
 }
 
 /// One thread's share of each batch.
@@ -296,9 +238,7 @@ private:
 
 std::unique_ptr<WholeSteps> train_in_slices(ForwardPropagation& forward, const PlanRequest& request,
                                             std::span<const Node> nodes, std::span<const TensorRef> outputs) {
-    const Network& network = forward.network();
-    if (!can_slice(network.execution(), request, nodes)) return nullptr;
-    const Slicing slicing = choose_slicing(network, request, nodes);
+    const Slicing slicing = choose_slicing(forward.network(), request, nodes);
     if (slicing.workers * slicing.slices_each == 1) return nullptr;
     return std::make_unique<SlicedSteps>(forward, request, slicing, outputs);
 }

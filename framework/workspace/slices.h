@@ -12,7 +12,7 @@ struct BatchSlice {
 /// Training steps on the CPU in which each thread takes slices of the batch from the gather to the gradients, in a
 /// workspace of its own that stays in its cache. The update adds up the threads' gradients as it reads them.
 ///
-/// Null if the samples of a batch depend on each other, or if the gradients would cost more to add up than that saves.
+/// Null unless `choose_slicing` divides the batch.
 std::unique_ptr<WholeSteps> train_in_slices(ForwardPropagation& forward, const PlanRequest& request,
                                             std::span<const Node> nodes, std::span<const TensorRef> outputs);
 

@@ -142,6 +142,9 @@ TEST_CASE("What cannot generate says why") {
     CHECK_THROWS_WITH(Generator(network, {.top_p = 0}), mentions("top-p"));
     CHECK_THROWS_WITH(Generator(Network({4}, {Dense{.units = 4}})), mentions("token ids"));
     CHECK_THROWS_WITH(Generator(Network({4}, {Embedding{.vocabulary = 5, .features = 3}})), mentions("[4, 5]"));
+    CHECK_THROWS_WITH(Generator(Network({4}, {Embedding{.vocabulary = 5, .features = 3},
+                                              Dense{.units = 5, .activation = "softmax"}})),
+                      mentions("must end in logits"));
     CHECK_THROWS_WITH(Sampler({}).draw(std::vector{1.0F, std::nanf("")}), mentions("token 1"));
 }
 

@@ -1,5 +1,6 @@
 // Splits, early stopping, resuming and failing.
 
+#include <lamina/framework/core/fail.h>
 #include <lamina/framework/data/split.h>
 #include <lamina/framework/training/scores.h>
 
@@ -180,6 +181,32 @@ TEST_CASE("A run that diverges names the step and the layer", "[device]") {
         network, {.loss = MeanSquaredError{}, .optimizer = Sgd{.learning_rate = 1.5}, .batch_size = 1, .epochs = 100});
     CHECK_THROWS_WITH(trainer.fit(Dataset(Tensor::from({3, 1}, Values{1, 1, 1}), Tensor::zeros({3}))),
                       mentions("at step 65, in epoch 22") && mentions("overflowing"));
+}
+
+TEST_CASE("A frozen constant may be a mask of minus infinity") {
+    const auto fit = [](const LayerDefinition& mask) {
+        Graph graph;
+        const auto x = graph.input("x", {1});
+        const auto scores = graph.add(Dense{.units = 1, .bias = false}, {x}, "scores");
+        graph.add(Add{.activation = "relu"}, {scores, graph.add(mask, {x}, "mask")});
+        Network network(graph, execution());
+        network.set_weights({{"scores.weight", row({1})}, {"mask.weight", Tensor::from({1}, Values{-HUGE_VAL})}});
+        Trainer(network, {.loss = MeanSquaredError{}, .optimizer = Sgd{}}).fit(Dataset(row({1}), row({0})));
+    };
+    CHECK_NOTHROW(fit(frozen(Constant{.shape = 1})));
+    CHECK_THROWS_WITH(fit(Constant{.shape = 1}), mentions("the weight of layer 'mask'"));
+    CHECK_THROWS_WITH(fit(frozen(Scale{})), mentions("the weight of layer 'mask'"));
+}
+
+TEST_CASE("A lack of memory keeps its type through the places that name it") {
+    try {
+        within("here", [] { std::ignore = Tensor::uninitialized({1 << 30, 1 << 14}); });
+        FAIL("64 TiB were allocated");
+    } catch (const TooLarge& error) {
+        CHECK(error.cause().starts_with("here: out of memory"));
+        CHECK(error.cause().ends_with("are free"));
+        CHECK(error.remedy() == "try a smaller batch or network");
+    }
 }
 
 TEST_CASE("Running out of memory names a batch size that fits", "[device]") {
