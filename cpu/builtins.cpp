@@ -1,7 +1,6 @@
 #include <lamina/cpu/builtins.h>
 #include <lamina/cpu/convolution/kernels.h>
-#include <lamina/cpu/product/kernel.h>
-#include <lamina/cpu/product/matmul_kernel.h>
+#include <lamina/cpu/product/kernels.h>
 #include <lamina/cpu/sequence/kernels.h>
 
 namespace lamina::cpu {

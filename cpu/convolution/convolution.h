@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/cpu/convolution/sliding.h>
+#include <lamina/cpu/floats.h>
 #include <lamina/cpu/product/product.h>
 
 namespace lamina {
@@ -18,7 +19,7 @@ struct Filters {
     Index channels;  ///< Of one group of the source.
     Index columns;   ///< Of one group of the result.
 
-    [[nodiscard]] float* data() const { return static_cast<float*>(weight->data); }
+    [[nodiscard]] float* data() const { return floats_of(weight); }
 
     [[nodiscard]] MatrixView matrix(Index group, Index tap) const {
         if (is_reversed) return {data() + ((group * channels + 1) * taps - 1 - tap) * columns, taps * columns};

@@ -1,4 +1,5 @@
 #include <lamina/cpu/convolution/copied_channels.h>
+#include <lamina/cpu/floats.h>
 #include <lamina/framework/core/parallel.h>
 
 namespace lamina::cpu {
@@ -11,8 +12,8 @@ void for_each_copy(TensorRef image, TensorRef copies, const Visit& visit) {
     const Index channels = image->columns();
     parallel_for(image->rows(), copies->columns(), [&](Index begin, Index end) {
         for (Index pixel = begin; pixel < end; ++pixel) {
-            float* const values = static_cast<float*>(image->data) + pixel * channels;
-            float* const copied = static_cast<float*>(copies->data) + pixel * channels * count;
+            float* const values = floats_of(image) + pixel * channels;
+            float* const copied = floats_of(copies) + pixel * channels * count;
             for (Index copy = 0; copy < count; ++copy)
                 for (Index i = 0; i < channels; ++i) visit(values[i], copied[i * count + copy], copy == 0);
         }

@@ -4,6 +4,7 @@
 #include <lamina/cpu/convolution/outlet.h>
 #include <lamina/cpu/convolution/packed_filters.h>
 #include <lamina/cpu/convolution/pixel_walk.h>
+#include <lamina/cpu/floats.h>
 
 #include <bit>
 
@@ -21,7 +22,7 @@ struct LaneWeights {
     [[nodiscard]] Index size() const { return divide_up(width(), lanes) * vector_pitch(); }
 
     [[nodiscard]] const DepthwiseLoops& loops() const {
-        return cpu::loops().depthwise[std::countr_zero(static_cast<size_t>(filters.channels))];
+        return convolution_loops().depthwise[std::countr_zero(static_cast<size_t>(filters.channels))];
     }
 
     /// Calls `visit(place among these, place in the weight)`.
@@ -108,7 +109,7 @@ public:
             float* const sums = sums_.in(scratch, share.part);
             std::fill_n(sums, weights_.size(), 0.0f);
             for (const Band& band : walk_.bands_of(share)) {
-                const float* const delta = static_cast<float*>(delta_->data) + band.first_pixel * weights_.width();
+                const float* const delta = floats_of(delta_) + band.first_pixel * weights_.width();
                 walk_.for_each_kind(band, [&](const PixelRows& rows) {
                     weights_.for_each_slice(rows, [&](const PixelRows& slice, Index channel, Index weight) {
                         add_gradient(slice, delta + channel, sums + weight, weights_.vector_pitch());
@@ -118,8 +119,7 @@ public:
         });
 
         float* const total = sums_.in(scratch);
-        for (Index part = 1; part < walk_.shares().parts(); ++part)
-            loops().add(sums_.in(scratch, part), weights_.size(), total);
+        add_parts(total, weights_.size(), sums_.in(scratch, 1), walk_.shares().parts() - 1, sums_.pitch);
         float* const gradient = weights_.filters.data();
         std::fill_n(gradient, weights_.filters.weight->size(), 0.0f);
         weights_.for_each([&](Index place, Index origin) { gradient[origin] = total[place]; });

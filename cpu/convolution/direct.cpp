@@ -64,7 +64,7 @@ public:
           group_pitch_(words_in(convolution.filters.channels, blocks_.format)),
           shares_({.cost = convolution.direct_cost(),
                    .rows = convolution.result->rows(),
-                   .most_in_band = std::clamp<Index>((32 << 10) / convolution.result->columns(), 256, 512),
+                   .most_in_band = pixels_in_cache(convolution.result->columns()),
                    .strips = std::ssize(blocks_.strips),
                    .strip_overhead = 24,
                    .row_overhead = 0.1}),

@@ -44,8 +44,8 @@ public:
         });
         if (shares_.row_parts() == 1) return;
         parallel_for(convolution_.filters.weight->size(), shares_.row_parts(), [&](Index begin, Index end) {
-            for (Index part = 1; part < shares_.row_parts(); ++part)
-                loops().add(sum_of(part, scratch) + begin, end - begin, sum_of(0, scratch) + begin);
+            add_parts(sum_of(0, scratch) + begin, end - begin, sum_of(1, scratch) + begin, shares_.row_parts() - 1,
+                      partial_sums_.pitch);
         });
     }
 
@@ -102,8 +102,8 @@ private:
             Word* words = deltas + slab.first / slab_width * slab_size_;
             for (const Band::Group& group : band.groups) {
                 gather_words(group, slab, words, unrounded, [&](float* rows) {
-                    loops().gather(first + slab.first, &band.results[group.first], group.rows, slab.columns, rows,
-                                   slab.pitch);
+                    convolution_loops().gather(first + slab.first, &band.results[group.first], group.rows, slab.columns,
+                                               rows, slab.pitch);
                 });
                 words += depth_of(group) * slab.pitch;
             }
@@ -148,8 +148,8 @@ private:
 
         const float* const source = convolution_.source_data() + strip.group * convolution_.filters.channels;
         for (const Run& run : taps)
-            loops().gather(source + run.a + (begin_of(run) - run.b), &band.sources[group.first], group.rows,
-                           size_of(run), rows + begin_of(run) - strip.first, strip.pitch);
+            convolution_loops().gather(source + run.a + (begin_of(run) - run.b), &band.sources[group.first], group.rows,
+                                       size_of(run), rows + begin_of(run) - strip.first, strip.pitch);
     }
 
     Convolution convolution_;

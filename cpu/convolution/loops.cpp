@@ -1,13 +1,13 @@
-#include <lamina/cpu/convolution/vector_loops.h>
+#include <lamina/cpu/convolution/compiled_loops.h>
 #include <lamina/framework/core/host_features.h>
 
 namespace lamina::cpu {
 
-const Loops& loops() {
+const ConvolutionLoops& convolution_loops() {
 #ifdef __x86_64__
-    if (host_features().avx512) return avx512_loops;
+    if (host_features().avx512) return avx512_convolution_loops;
 #endif
-    return vector_loops;
+    return compiled_convolution_loops;
 }
 
 }  // namespace lamina::cpu

@@ -39,11 +39,10 @@ struct WinogradLoops {
     ToCells to_gradient;
 };
 
-struct Loops {
+struct ConvolutionLoops {
     /// Copies `width` floats from each of `count` rows.
     void (*gather)(const float* source, const std::int32_t* rows, Index count, Index width, float* destination,
                    Index stride);
-    void (*add)(const float* values, Index count, float* total);
 
     /// A pixel of the source holds a term of the result for each tap.
     void (*add_taps)(const PixelRows& rows, float* result);
@@ -57,8 +56,8 @@ struct Loops {
 };
 
 /// Those for this processor.
-const Loops& loops();
+const ConvolutionLoops& convolution_loops();
 
-extern const Loops avx512_loops;
+extern const ConvolutionLoops avx512_convolution_loops;
 
 }  // namespace lamina::cpu

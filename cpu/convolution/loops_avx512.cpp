@@ -1,7 +1,7 @@
-#include <lamina/cpu/convolution/vector_loops.h>
+#include <lamina/cpu/convolution/compiled_loops.h>
 
 namespace lamina::cpu {
 
-constinit const Loops avx512_loops = vector_loops;
+constinit const ConvolutionLoops avx512_convolution_loops = compiled_convolution_loops;
 
 }  // namespace lamina::cpu

@@ -35,9 +35,9 @@ private:
     void pool(const PixelRows& rows, Index first, float* result) const {
         auto* const winners = winners_ ? static_cast<std::uint8_t*>(winners_->data) : nullptr;
         if (sliding_.is_reversed)
-            loops().collect_winnings(rows, winners, sliding_.window.taps() - 1, result);
+            convolution_loops().collect_winnings(rows, winners, sliding_.window.taps() - 1, result);
         else
-            loops().find_maxima(rows, winners ? winners + first : nullptr, result);
+            convolution_loops().find_maxima(rows, winners ? winners + first : nullptr, result);
     }
 
     Sliding sliding_;

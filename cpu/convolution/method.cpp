@@ -1,4 +1,5 @@
 #include <lamina/cpu/convolution/method.h>
+#include <lamina/cpu/floats.h>
 #include <lamina/framework/formula/host_epilogue.h>
 #include <lamina/framework/kernel/plan_builder.h>
 #include <lamina/framework/schedule/producer.h>
@@ -9,9 +10,7 @@ namespace {
 template <class Plan>
 Step running(Step step, std::shared_ptr<const Method> method, Plan& plan) {
     step.scratch = plan.scratch(method->scratch_bytes());
-    step.run = [method = std::move(method), scratch = step.scratch] {
-        method->run(static_cast<float*>(scratch->data));
-    };
+    step.run = [method = std::move(method), scratch = step.scratch] { method->run(floats_of(scratch)); };
     return step;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/framework/core/host_vector.h>
+#include <lamina/framework/core/host_cache.h>
 
 #include <functional>
 #include <memory>
@@ -26,7 +26,7 @@ public:
     };
 
     Buffer reserve(Index floats, Index parts = 1) {
-        const Index pitch = round_up(floats, cache_line / sizeof(float));
+        const Index pitch = round_up(floats, line_floats);
         return {std::exchange(floats_, floats_ + pitch * parts), pitch};
     }
 

@@ -91,9 +91,9 @@ private:
                              .c_stride = pitch_});
         float* const result = outlet_.place(scratch, share, band.first_pixel);
         for (const Band::Group& group : band.groups)
-            loops().add_taps({terms, &band.sources[group.first], &band.results[group.first], group.rows,
-                              runs_[group.kind], filters.columns, pitch_},
-                             result);
+            convolution_loops().add_taps({terms, &band.sources[group.first], &band.results[group.first], group.rows,
+                                          runs_[group.kind], filters.columns, pitch_},
+                                         result);
         outlet_.pass(scratch, share, result, band.first_pixel, band.pixels(), 0, filters.columns);
     }
 

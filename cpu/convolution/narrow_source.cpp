@@ -45,8 +45,7 @@ public:
         });
 
         float* const total = sums_.in(scratch);
-        for (Index part = 1; part < shares_.parts(); ++part)
-            loops().add(sums_.in(scratch, part), filter_size_ * pitch_, total);
+        add_parts(total, filter_size_ * pitch_, sums_.in(scratch, 1), shares_.parts() - 1, sums_.pitch);
         pack_rows({total, pitch_, true}, convolution_.filters.columns, filter_size_, Format::Fp32,
                   convolution_.filters.data(), filter_size_);
     }
@@ -76,8 +75,8 @@ private:
 
     void add(const Band& band, const Stretches& stretches, float* deltas, float* sums) const {
         const Index filters = convolution_.filters.columns;
-        loops().gather(convolution_.result_data() + band.first_pixel * filters, band.results.data(), band.pixels(),
-                       filters, deltas, pitch_);
+        convolution_loops().gather(convolution_.result_data() + band.first_pixel * filters, band.results.data(),
+                                   band.pixels(), filters, deltas, pitch_);
         for (size_t group = 0; group < stretches.size(); ++group) {
             const Rows& rows = rows_[band.groups[group].kind];
             multiply(TileProduct{.rows = std::ssize(rows.sources),

@@ -2,9 +2,8 @@
 
 #include <lamina/cpu/convolution/method.h>
 #include <lamina/cpu/convolution/shares.h>
+#include <lamina/cpu/floats.h>
 #include <lamina/framework/formula/host_epilogue.h>
-
-#include <algorithm>
 
 namespace lamina::cpu {
 
@@ -13,7 +12,7 @@ class Outlet {
 public:
     Outlet(const SweepProgram& epilogue, TensorRef result, const Shares& shares, Index most_pixels, Scratch& scratch)
         : result_(result),
-          sums_in_part_(std::clamp<Index>(result->rows() / shares.parts() / pixels_in_sum, 1, 32)),
+          sums_in_part_(sums_for(result->rows() / shares.parts())),
           epilogue_(epilogue, result, shares.parts() * sums_in_part_),
           is_plain_(epilogue_.is_plain()),
           sweep_(scratch.reserve(divide_up(epilogue_.scratch_bytes(), sizeof(float)))),
@@ -26,7 +25,7 @@ public:
     /// For whole pixels from that one on.
     [[nodiscard]] float* place(float* scratch, const Shares::Share& share, Index first_pixel) const {
         if (!is_plain_) return bands_.in(scratch, share.worker);
-        return static_cast<float*>(result_->data) + first_pixel * result_->columns();
+        return floats_of(result_) + first_pixel * result_->columns();
     }
 
     /// Hands over some columns of finished pixels, the first of which starts at `values`.
@@ -35,7 +34,7 @@ public:
         if (is_plain_) return;
         const Index width = result_->columns();
         epilogue_.run(
-            sweep_.in(scratch), share.part * sums_in_part_ + first_pixel / pixels_in_sum % sums_in_part_,
+            sweep_.in(scratch), share.part * sums_in_part_ + first_pixel / rows_in_sum % sums_in_part_,
             {values + first_column, first_pixel * width + first_column, end_column - first_column, pixels, width});
     }
 
@@ -44,9 +43,6 @@ public:
     }
 
 private:
-    /// A longer running sum would lose digits.
-    static constexpr Index pixels_in_sum = 2048;
-
     TensorRef result_;
     Index sums_in_part_;
     HostEpilogue epilogue_;

@@ -2,15 +2,14 @@
 
 // Passes in which each channel keeps to its own lane, on tiles of pixels that stay in registers.
 
-#include <lamina/cpu/convolution/lanes.h>
+#include <lamina/cpu/convolution/byte_lanes.h>
 #include <lamina/cpu/convolution/loops.h>
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
-namespace lamina::cpu {
-namespace {  // NOLINT(misc-anonymous-namespace-in-header)
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 /// Lane i of the result is lane i ^ `turn`.
 inline Vector exchanged(Vector x, int turn) {
@@ -27,23 +26,24 @@ class PixelTile {
 public:
     PixelTile(const PixelRows& rows, Index row, Index channel, Part part)
         : rows_(rows), result_rows_(rows.result_rows + row), channel_(channel), part_(part) {
-        each<pixels>([&](int i) { sources_[i] = rows.source + rows.source_rows[row + i] + channel; });
+        unrolled<pixels>([&](int i) { sources_[i] = rows.source + rows.source_rows[row + i] + channel; });
     }
 
     template <int size>
     void convolve(const float* weights, Index vector_pitch, float* result) const {
         weights += channel_ / lanes * vector_pitch;
         Vectors<places * size> sums;
-        each<places * size>([&](int n) { sums[n] = Vector{}; });
+        unrolled<places * size>([&](int n) { sums[n] = Vector{}; });
         for_each_tap([&](Index offset, Index tap) {
-            each<vectors * size>([&](int n) {
+            unrolled<vectors * size>([&](int n) {
                 const int j = n / size;
-                const Vector weight = AllLanes::load(weights + j * vector_pitch + (tap * size + n % size) * lanes);
-                each<pixels>([&](int i) { sums[i * vectors * size + n] += read(i * vectors + j, offset) * weight; });
+                const Vector weight = load(weights + j * vector_pitch + (tap * size + n % size) * lanes);
+                unrolled<pixels>(
+                    [&](int i) { sums[i * vectors * size + n] += read(i * vectors + j, offset) * weight; });
             });
         });
-        each<places>([&](int n) {
-            each<size - 1>([&](int t) { sums[n * size] += exchanged(sums[n * size + t + 1], t + 1); });
+        unrolled<places>([&](int n) {
+            unrolled<size - 1>([&](int t) { sums[n * size] += exchanged(sums[n * size + t + 1], t + 1); });
             part_.store(result + in_result(n), sums[n * size]);
         });
     }
@@ -52,29 +52,29 @@ public:
     void add_gradient(const float* delta, float* gradient, Index vector_pitch) const {
         gradient += channel_ / lanes * vector_pitch;
         Vectors<places * size> deltas;
-        each<places * size>([&](int n) { deltas[n] = exchanged(part_.load(delta + in_result(n / size)), n % size); });
+        unrolled<places * size>(
+            [&](int n) { deltas[n] = exchanged(part_.load(delta + in_result(n / size)), n % size); });
         for_each_tap([&](Index offset, Index tap) {
-            each<vectors>([&](int j) {
+            unrolled<vectors>([&](int j) {
                 float* const totals = gradient + j * vector_pitch + tap * size * lanes;
                 Vectors<size> sums;
-                each<pixels * size>([&](int n) {
+                unrolled<pixels * size>([&](int n) {
                     const int place = n / size * vectors + j;
                     const Vector term = read(place, offset) * deltas[place * size + n % size];
                     sums[n % size] = n < size ? term : sums[n % size] + term;
                 });
-                each<size>(
-                    [&](int t) { AllLanes::store(totals + t * lanes, AllLanes::load(totals + t * lanes) + sums[t]); });
+                unrolled<size>([&](int t) { accumulate(totals + t * lanes, sums[t]); });
             });
         });
     }
 
     void add_taps(float* result) const {
         Vectors<places> sums;
-        each<places>([&](int n) { sums[n] = Vector{}; });
+        unrolled<places>([&](int n) { sums[n] = Vector{}; });
         for_each_tap([&](Index offset, Index tap) {
-            each<places>([&](int n) { sums[n] += read(n, offset + tap * rows_.width); });
+            unrolled<places>([&](int n) { sums[n] += read(n, offset + tap * rows_.width); });
         });
-        each<places>([&](int n) { part_.store(result + in_result(n), sums[n]); });
+        unrolled<places>([&](int n) { part_.store(result + in_result(n), sums[n]); });
     }
 
     template <bool has_winners>
@@ -82,13 +82,13 @@ public:
         // The processor does not foresee the order in which tiles read.
         constexpr Index ahead = 1024;
         Vectors<places> best;
-        Integers winner[places];  // NOLINT(modernize-avoid-c-arrays)
-        each<places>([&](int n) {
-            best[n] = Vector{} - std::numeric_limits<float>::infinity();
+        std::array<Integers, places> winner;
+        unrolled<places>([&](int n) {
+            best[n] = splat(-std::numeric_limits<float>::infinity());
             winner[n] = Integers{} + rows_.runs.front().b;
         });
         for_each_tap([&](Index offset, Index tap) {
-            each<places>([&](int n) {
+            unrolled<places>([&](int n) {
                 __builtin_prefetch(in_source(n, offset + ahead));
                 const Vector value = read(n, offset);
                 const auto wins = (value > best[n]) | (value != value);  // NOLINT(misc-redundant-expression)
@@ -96,22 +96,22 @@ public:
                 winner[n] = wins ? Integers{} + static_cast<std::int32_t>(tap) : winner[n];
             });
         });
-        each<places>([&](int n) {
+        unrolled<places>([&](int n) {
             part_.store(result + in_result(n), best[n]);
-            if constexpr (has_winners) part_.store(winners + in_result(n), winner[n]);
+            if constexpr (has_winners) store_bytes(winners + in_result(n), winner[n], part_);
         });
     }
 
     void collect_winnings(const std::uint8_t* winners, Index last_tap, float* result) const {
         Vectors<places> sums;
-        each<places>([&](int n) { sums[n] = Vector{}; });
+        unrolled<places>([&](int n) { sums[n] = Vector{}; });
         for_each_tap([&](Index offset, Index tap) {
-            each<places>([&](int n) {
-                const Integers winner = part_.load(winners + (in_source(n, offset) - rows_.source));
+            unrolled<places>([&](int n) {
+                const Integers winner = load_bytes(winners + (in_source(n, offset) - rows_.source), part_);
                 sums[n] += winner == static_cast<std::int32_t>(last_tap - tap) ? read(n, offset) : Vector{};
             });
         });
-        each<places>([&](int n) { part_.store(result + in_result(n), sums[n]); });
+        unrolled<places>([&](int n) { part_.store(result + in_result(n), sums[n]); });
     }
 
 private:
@@ -152,14 +152,13 @@ void for_each_tile_from(const PixelRows& rows, Index row, Tail tail, const Actio
     for (const Index end = tail == Tail::Overlapping && last >= 0 ? rows.width : last + 1; channel < end;
          channel += lanes)
         action(PixelTile<pixels, 1, AllLanes>(rows, row, channel < last ? channel : last, {}));
-    if (channel < rows.width)
-        action(PixelTile<pixels, 1, FirstLanes>(rows, row, channel, FirstLanes(rows.width - channel)));
+    if (channel < rows.width) action(PixelTile<pixels, 1, FirstLanes>(rows, row, channel, {rows.width - channel}));
 }
 
 /// In tiles as large as leave the action so many registers for each place.
 template <int registers, class Action>
 void for_each_tile(const PixelRows rows, Tail tail, const Action& action) {
-    constexpr int places = (lanes == 8 ? 8 : 16) / registers;
+    constexpr int places = vector_registers / 2 / registers;
     constexpr int pixels = std::clamp(places, 2, 4);
     constexpr int vectors = places < 8 ? 1 : 2;
     constexpr int vectors_alone = places < 8 ? 1 : 4;
@@ -207,5 +206,4 @@ constexpr DepthwiseLoops depthwise_loops() {
                      [&](const auto& tile) { tile.collect_winnings(winners, last_tap, result); });
 }
 
-}  // namespace
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

@@ -4,8 +4,6 @@
 #include <lamina/cpu/convolution/shares.h>
 #include <lamina/cpu/convolution/stencil.h>
 
-#include <algorithm>
-
 namespace lamina::cpu {
 
 /// Takes a pass that is no product through its bands, and the pixels of each kind in those.
@@ -18,7 +16,7 @@ public:
           width_(sliding.result->columns()),
           shares_({.cost = 2 * sliding.meetings() * static_cast<double>(divide_up(width_, vector_lanes())),
                    .rows = sliding.result->rows(),
-                   .most_in_band = std::clamp<Index>((32 << 10) / width_, 256, 512),
+                   .most_in_band = pixels_in_cache(width_),
                    .is_repeatable = is_repeatable}),
           bands_(cut_into_bands(stencil, *sliding.result, shares_.bands(), width_)),
           runs_(stencil.runs({1, 1}, taps)) {}

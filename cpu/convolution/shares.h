@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/cpu/parts.h>
 #include <lamina/framework/core/parallel.h>
 
 #include <vector>
@@ -15,6 +16,9 @@ struct Strip {
 };
 
 std::vector<Strip> cut_into_strips(Index groups, Index columns, Index width);
+
+/// How many pixels of so many channels a band may have, if it is to stay in cache.
+constexpr Index pixels_in_cache(Index channels) { return std::clamp<Index>((32 << 10) / channels, 256, 512); }
 
 /// Gives each thread a rectangle of the work: some bands of its rows, by some of its strips.
 class Shares {
@@ -53,7 +57,7 @@ public:
 
     template <class Body>
     void run(const Body& body) const {
-        parallel_for(workers_, max_elements, [&](Index begin, Index end) {
+        parallel_for(workers_, part_cost, [&](Index begin, Index end) {
             for (Index part = parts() * begin / workers_; part < parts() * end / workers_; ++part) {
                 const Index row = part / column_parts_;
                 const Index column = part % column_parts_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/cpu/floats.h>
 #include <lamina/framework/tensor/tensor.h>
 #include <lamina/operators/window/window_map.h>
 
@@ -15,8 +16,8 @@ struct Sliding {
     TensorRef source;
     TensorRef result;
 
-    [[nodiscard]] const float* source_data() const { return static_cast<const float*>(source->data); }
-    [[nodiscard]] float* result_data() const { return static_cast<float*>(result->data); }
+    [[nodiscard]] const float* source_data() const { return floats_of(source); }
+    [[nodiscard]] float* result_data() const { return floats_of(result); }
     [[nodiscard]] Index samples() const { return source->shape[0]; }
 
     [[nodiscard]] Index source_side(const WindowAxis& axis) const { return is_reversed ? axis.output : axis.input; }

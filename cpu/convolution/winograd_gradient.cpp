@@ -44,7 +44,7 @@ public:
             for (Index block = begin; block < end; ++block) {
                 float* const total = sums_.in(scratch, block);
                 for (Index part = 1; part < shares_.row_parts(); ++part)
-                    loops().add(sums_.in(scratch, part * block_count() + block), points * sum_stride_, total);
+                    add_parts(total, points * sum_stride_, sums_.in(scratch, part * block_count() + block));
                 finish(strips_[block / slabs_.size()], slabs_[block % slabs_.size()], total);
             }
         });

@@ -22,9 +22,8 @@ bool WinogradTiles::suit(const Convolution& convolution) {
 }
 
 Index WinogradTiles::pitch_of(Index floats) {
-    constexpr Index line = cache_line / sizeof(float);
-    const Index lines = divide_up(floats, line);
-    return (lines % 8 == 0 ? lines + 1 : lines) * line;
+    const Index lines = divide_up(floats, line_floats);
+    return (lines % 8 == 0 ? lines + 1 : lines) * line_floats;
 }
 
 double WinogradTiles::cost() const {

@@ -29,7 +29,7 @@ public:
     /// them all compete for a few places in the cache.
     static Index pitch_of(Index floats);
 
-    [[nodiscard]] const WinogradLoops& transforms() const { return loops().winograd[taps_ == 3 ? 0 : 1]; }
+    [[nodiscard]] const WinogradLoops& transforms() const { return convolution_loops().winograd[taps_ == 3 ? 0 : 1]; }
     [[nodiscard]] Index taps() const { return taps_; }  ///< Along one axis.
     [[nodiscard]] Index side() const { return side_; }
     [[nodiscard]] Index count() const { return convolution_.samples() * planes_ * down_ * across_; }

@@ -3,11 +3,10 @@
 // A window of r taps gives 7 - r outputs from 6 inputs with 6 products, which are those of polynomials at the points
 // 0, 1, -1, 2, -2 and infinity. Along two axes, 36 products do the work of 144 for a 3x3 window, or of 100 for a 5x5.
 
-#include <lamina/cpu/convolution/lanes.h>
 #include <lamina/cpu/convolution/loops.h>
+#include <lamina/framework/core/host_vector.h>
 
-namespace lamina::cpu {
-namespace {  // NOLINT(misc-anonymous-namespace-in-header)
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 using Points = Vectors<6>;
 
@@ -27,7 +26,7 @@ Points evaluate(const Vectors<count>& x) {
     // The even and the odd terms, at 1 and at 2.
     Vectors<2> at_one{x[0], x[1]};
     Vectors<2> at_two{x[0], 2 * x[1]};
-    each<count - 2>([&](int i) {
+    unrolled<count - 2>([&](int i) {
         at_one[i % 2] += x[i + 2];
         at_two[i % 2] += static_cast<float>(4 << i) * x[i + 2];
     });
@@ -41,7 +40,7 @@ Vectors<count> collect(const Points& p) {
     const Vectors<2> ones{p[1] + p[2], p[1] - p[2]};
     const Vectors<2> twos{p[3] + p[4], p[3] - p[4]};
     Vectors<count> y;
-    each<count>([&](int i) { y[i] = ones[i % 2] + static_cast<float>(1 << i) * twos[i % 2]; });
+    unrolled<count>([&](int i) { y[i] = ones[i % 2] + static_cast<float>(1 << i) * twos[i % 2]; });
     y[0] += p[0];
     y[count - 1] += p[5];
     return y;
@@ -67,15 +66,15 @@ inline constexpr float denominator = 24 * 24;
 template <int from, int to, class Read, class Transform, class Write>
 void on_both_axes(const Read& read, const Transform& transform, const Write& write) {
     std::array<Vectors<from>, to> rows;
-    each<from>([&](int column) {
+    unrolled<from>([&](int column) {
         Vectors<from> values;
-        each<from>([&](int row) { values[row] = read(row * from + column); });
+        unrolled<from>([&](int row) { values[row] = read(row * from + column); });
         const Vectors<to> transformed = transform(values);
-        each<to>([&](int row) { rows[row][column] = transformed[row]; });
+        unrolled<to>([&](int row) { rows[row][column] = transformed[row]; });
     });
-    each<to>([&](int row) {
+    unrolled<to>([&](int row) {
         const Vectors<to> transformed = transform(rows[row]);
-        each<to>([&](int column) { write(row * to + column, transformed[column]); });
+        unrolled<to>([&](int column) { write(row * to + column, transformed[column]); });
     });
 }
 
@@ -93,11 +92,11 @@ template <int side, bool scales>
                 if constexpr (side == 6)
                     return spread(x);
                 else
-                    return evaluate(x);
+                    return evaluate<side>(x);
             },
             [&](int number, Vector value) {
                 __builtin_prefetch(point + points_ahead, 1);
-                AllLanes::store(point, scales ? value * scale_of(number) : value);
+                store(point, scales ? value * scale_of(number) : value);
                 advance(point, point_stride);
             });
     });
@@ -110,7 +109,7 @@ template <int side, bool scales>
         on_both_axes<6, side>(
             [&](int number) {
                 __builtin_prefetch(point + points_ahead);
-                const Vector value = AllLanes::load(point);
+                const Vector value = load(point);
                 advance(point, number == 35 ? 0 : (number < 30 ? 6 : -29) * point_stride);
                 return scales ? value * scale_of(number) : value;
             },
@@ -126,5 +125,4 @@ template <int taps>
 constexpr WinogradLoops winograd_loops{to_points<6, false>, to_points<taps, true>, to_points<7 - taps, false>,
                                        to_cells<7 - taps, false>, to_cells<taps, true>};
 
-}  // namespace
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

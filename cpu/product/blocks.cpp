@@ -1,5 +1,6 @@
 #include <lamina/cpu/product/blocks.h>
 #include <lamina/cpu/thread_memory.h>
+#include <lamina/framework/core/host_cache.h>
 
 #include <algorithm>
 #include <array>
@@ -7,7 +8,6 @@
 namespace lamina::cpu {
 namespace {
 
-constexpr Index line_words = 64 / sizeof(Word);
 constexpr Index buffer_words = Index{1} << 18;
 constexpr Index chunk_rows = 48;  // Whole tiles of any height, and whole vectors.
 constexpr Index few = 12;
@@ -48,7 +48,7 @@ private:
         // Long strides crowd a few sets of the cache, which is worth a copy only if that is used many times.
         constexpr Index small = 1 << 14;
         const Index many = 2 * panel_width();
-        packs_a_ = rounds || (a.transposed && columns > many && a.stride > 2 * line_words && depth * a.stride > small);
+        packs_a_ = rounds || (a.transposed && columns > many && a.stride > 2 * line_floats && depth * a.stride > small);
         const bool is_readable = !rounds && !b.transposed && columns % vector_lanes() == 0;
         const bool is_near = b.stride <= panel_width() || depth * b.stride <= small;
         packs_b_ = !packed_b.data && (!is_readable || (!is_near && rows > many));
@@ -59,16 +59,16 @@ private:
     /// The depth of a block in words, given how many words it may have.
     [[nodiscard]] Index words_of_block(Index budget) const {
         const Index words = words_in(product_.depth, format_);
-        if (has_long_strides_) return even_piece(words, product_.rows <= few ? 16 : 128, line_words);
+        if (has_long_strides_) return even_piece(words, product_.rows <= few ? 16 : 128, line_floats);
         const Index width = std::min<Index>(128, round_up(product_.columns, panel_width()));
         const bool takes_all = !product_.a.transposed && words <= 2048 && words * width <= budget;
         if (takes_all) return words;
 
         // A transposed A is packed again for each block of columns, so blocks are better wide than deep.
         const Index deepest = words_in(512, format_);
-        const Index at_full_width = budget / round_up(product_.columns, panel_width()) / line_words * line_words;
+        const Index at_full_width = budget / round_up(product_.columns, panel_width()) / line_floats * line_floats;
         const Index preferred = at_full_width >= 160 ? at_full_width : 256;
-        return even_piece(words, product_.a.transposed ? std::min(preferred, deepest) : deepest, line_words);
+        return even_piece(words, product_.a.transposed ? std::min(preferred, deepest) : deepest, line_floats);
     }
 
     void choose_sizes() {
@@ -122,7 +122,7 @@ private:
         const MatrixView a = product_.a.from(row, k);
         tiles.a = packs_a_ ? memory_.a.data() : a.data;
         if (packs_a_) {
-            tiles.a_stride = round_up(words_in(depth, format_), line_words) | line_words;
+            tiles.a_stride = in_odd_lines(words_in(depth, format_));
             pack_rows(a, tiles.rows, depth, format_, memory_.a.data(), tiles.a_stride);
         } else {
             tiles.a_stride = a.transposed ? 1 : a.stride;
@@ -167,7 +167,7 @@ private:
         TileProduct one = tiles;
         for (Index i = 0; i < count; ++i) {
             for (Index k = depth * i / count; fetches_a && k < depth * (i + 1) / count; ++k)
-                for (Index row = 0; row < chunk_rows; row += line_words)
+                for (Index row = 0; row < chunk_rows; row += line_floats)
                     __builtin_prefetch(next_a.from(row, k).data, 0, 2);
             const Index next = (i + 1) % count * width;
             const Index next_width = std::min(width, round_up(tiles.columns - next, vector_lanes()));

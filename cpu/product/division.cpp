@@ -1,3 +1,4 @@
+#include <lamina/cpu/parts.h>
 #include <lamina/cpu/product/division.h>
 #include <lamina/cpu/thread_memory.h>
 #include <lamina/framework/core/parallel.h>
@@ -92,7 +93,7 @@ void multiply_in_parallel(const Product& product) {
     const Division division(product, usable_thread_count(default_thread_count()), 1 + room / size);
     float* const sums = division.layers() > 1 ? thread_memory<Sums>().data() : nullptr;
 
-    parallel_for(division.count(), Division::part_cost, [&](Index begin, Index end) {
+    parallel_for(division.count(), part_cost, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
             auto [part, row, column, layer] = division.part(product, i);
             if (layer > 0) {
@@ -106,12 +107,8 @@ void multiply_in_parallel(const Product& product) {
     if (division.layers() == 1) return;
     parallel_for(product.rows, product.columns * division.layers() / 4, [&](Index begin, Index end) {
         for (Index row = begin; row < end; ++row)
-            for (Index layer = 1; layer < division.layers(); ++layer) {
-                float* const total = product.c + row * product.c_stride;
-                const float* const terms = sums + (layer - 1) * size + row * product.columns;
-#pragma omp simd
-                for (Index i = 0; i < product.columns; ++i) total[i] += terms[i];
-            }
+            add_parts(product.c + row * product.c_stride, product.columns, sums + row * product.columns,
+                      division.layers() - 1, size);
     });
 }
 

@@ -21,9 +21,6 @@ public:
     [[nodiscard]] Index layers() const { return layers_; }
     [[nodiscard]] Part part(const Product& product, Index position) const;
 
-    /// As `parallel_for` counts it.
-    static constexpr Index part_cost = Index{1} << 20;
-
 private:
     Index down_ = 1;
     Index across_ = 1;

@@ -1,4 +1,5 @@
-#include <lamina/cpu/product/matmul_kernel.h>
+#include <lamina/cpu/floats.h>
+#include <lamina/cpu/product/kernels.h>
 #include <lamina/cpu/product/product.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/kernel/kernel.h>
@@ -16,7 +17,7 @@ struct Stack {
     [[nodiscard]] Index rows() const { return transposed ? tensor->columns() : stored_rows(); }
     [[nodiscard]] Index columns() const { return transposed ? stored_rows() : tensor->columns(); }
     [[nodiscard]] float* start(Index matrix) const {
-        return static_cast<float*>(tensor->data) + matrix * stored_rows() * tensor->columns();
+        return floats_of(tensor) + matrix * stored_rows() * tensor->columns();
     }
     MatrixView operator[](Index matrix) const { return {start(matrix), tensor->columns(), transposed}; }
 };

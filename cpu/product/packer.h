@@ -2,9 +2,9 @@
 
 #include <lamina/cpu/product/tiles.h>
 
-namespace lamina::cpu {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
-/// Does a Packing a vector at a time or, if it transposes, a square of vectors. `Set` supplies the instructions.
+/// Does a Packing a vector at a time or, if it transposes, a square of vectors. `Set` makes any pairs.
 template <class Set, Packing::Pairs pairs>
 class Packer {
 public:
@@ -14,11 +14,8 @@ public:
     }
 
 private:
-    using Vector = Set::Vector;
-    using Square =
-        Vector[Set::lanes];  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
-    static constexpr Index lanes = Set::lanes;
-    static constexpr Index panel_width = Set::panel_vectors * lanes;
+    using Square = Vectors<lanes>;
+    static constexpr Index panel_width = panel_vectors * lanes;
 
     /// Where a vector's worth of columns goes.
     struct Strip {
@@ -33,8 +30,8 @@ private:
           length_(pairs == Packing::Pairs::AlongLines ? divide_up(packing.length, 2) : packing.length) {}
 
     [[nodiscard]] Vector floats(Index line, Index first) const {
-        return load<Set>(packing_.source + line * packing_.source_stride + first,
-                         std::max<Index>(packing_.length - first, 0));
+        return load_up_to(packing_.source + line * packing_.source_stride + first,
+                          std::max<Index>(packing_.length - first, 0));
     }
 
     [[nodiscard]] Vector words(Index line, Index first) const {
@@ -62,7 +59,7 @@ private:
             for (Index first = 0; first < length_; first += lanes) {
                 const Strip strip = strip_at(first, lines_, length_);
                 for (Index line = top; line < std::min(top + together, lines_); ++line)
-                    store<Set>(strip.top + line * strip.stride, words(line, first), strip.lanes);
+                    store_up_to(strip.top + line * strip.stride, words(line, first), strip.lanes);
             }
     }
 
@@ -74,7 +71,8 @@ private:
                 unrolled<lanes>([&](int i) { square[i] = top + i < lines_ ? words(top + i, first) : Vector{}; });
                 transpose<lanes / 2>(square, std::make_integer_sequence<int, lanes>());
                 unrolled<lanes>([&](int i) {
-                    if (first + i < length_) store<Set>(strip.top + (first + i) * strip.stride, square[i], strip.lanes);
+                    if (first + i < length_)
+                        store_up_to(strip.top + (first + i) * strip.stride, square[i], strip.lanes);
                 });
             }
         }
@@ -98,4 +96,8 @@ private:
     Index length_;  ///< In words.
 };
 
-}  // namespace lamina::cpu
+/// Those in fp32, for the instructions that the including source is compiled for.
+inline constexpr Routines compiled_routines{lanes, panel_vectors * lanes, multiply_tiles<FloatWords>,
+                                            Packer<FloatWords, Packing::Pairs::None>::pack};
+
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

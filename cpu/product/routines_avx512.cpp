@@ -1,20 +1,10 @@
 #include <lamina/cpu/product/packer.h>
 
-#include <immintrin.h>
-
 namespace lamina::cpu {
 namespace {
 
-struct Avx512 {
-    static constexpr Index lanes = 16;
-    static constexpr int panel_vectors = 4;
-    using Vector [[gnu::vector_size(64)]] = float;
-
-    static Vector broadcast(float value) { return _mm512_set1_ps(value); }
-    static Vector multiply_add(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
-};
-
-struct Avx512Bf16 : Avx512 {
+/// The `Set` for words that are two bfloat16.
+struct PairedWords {
     static Vector multiply_add(Vector a, Vector b, Vector sum) {
         return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(a), reinterpret_cast<__m512bh>(b));
     }
@@ -34,17 +24,15 @@ struct Avx512Bf16 : Avx512 {
 
 void pack_pairs(const Packing& packing) {
     if (packing.pairs == Packing::Pairs::AlongLines)
-        Packer<Avx512Bf16, Packing::Pairs::AlongLines>::pack(packing);
+        Packer<PairedWords, Packing::Pairs::AlongLines>::pack(packing);
     else
-        Packer<Avx512Bf16, Packing::Pairs::AcrossLines>::pack(packing);
+        Packer<PairedWords, Packing::Pairs::AcrossLines>::pack(packing);
 }
-
-constexpr Index width = Avx512::panel_vectors * Avx512::lanes;
 
 }  // namespace
 
-const Routines avx512_routines{Avx512::lanes, width, multiply_tiles<Avx512>,
-                               Packer<Avx512, Packing::Pairs::None>::pack};
-const Routines avx512_bf16_routines{Avx512::lanes, width, multiply_tiles<Avx512Bf16>, pack_pairs};
+constinit const Routines avx512_routines = compiled_routines;
+constinit const Routines avx512_bf16_routines{lanes, compiled_routines.panel_width, multiply_tiles<PairedWords>,
+                                              pack_pairs};
 
 }  // namespace lamina::cpu

@@ -1,7 +1,7 @@
 #pragma once
 
 // A product in tiles whose sums stay in registers. For each k, a tile loads one row of a panel of B, and multiplies it
-// by one broadcast word of A for each of its rows. `Set` supplies the instructions.
+// by one broadcast word of A for each of its rows. `Set` says what a word holds.
 
 #include <lamina/cpu/product/routines.h>
 #include <lamina/framework/core/host_vector.h>
@@ -10,28 +10,30 @@
 #include <array>
 #include <utility>
 
-namespace lamina::cpu {
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
-template <int count, class Body>
-[[gnu::always_inline]] inline void unrolled(const Body& body) {
-#pragma GCC unroll 16
-    for (int i = 0; i < count; ++i) body(i);
+inline constexpr int panel_vectors = vector_registers == 32 ? 4 : 2;
+
+/// The `Set` for words that are floats.
+struct FloatWords {
+    // Tuning for some processors would keep the compiler from fusing them.
+    static Vector multiply_add(Vector a, Vector b, Vector sum) {
+#ifdef __AVX512F__
+        return _mm512_fmadd_ps(a, b, sum);
+#elif defined(__FMA__)
+        return _mm256_fmadd_ps(a, b, sum);
+#else
+        return a * b + sum;
+#endif
+    }
+};
+
+inline Vector load_up_to(const float* from, Index count) {
+    return count < lanes ? load_first(from, count) : load(from);
 }
 
-template <class Set>
-Set::Vector load(const float* from, Index count = Set::lanes) {
-    typename Set::Vector vector;
-    if (count < Set::lanes) return load_first<typename Set::Vector>(from, count);
-    std::memcpy(&vector, from, sizeof vector);
-    return vector;
-}
-
-template <class Set>
-void store(float* to, typename Set::Vector vector, Index count) {
-    if (count < Set::lanes)
-        store_first(to, vector, count);
-    else
-        std::memcpy(to, &vector, sizeof vector);
+inline void store_up_to(float* to, Vector vector, Index count) {
+    count < lanes ? store_first(to, vector, count) : store(to, vector);
 }
 
 /// One panel of B, and the columns of C that it gives.
@@ -56,9 +58,6 @@ public:
     }
 
 private:
-    using Vector = Set::Vector;
-    static constexpr Index line_words = 64 / sizeof(Word);
-
     /// A small tile deals the depth out to several sets of sums, so as not to wait for each addition.
     static constexpr int ways = std::clamp(8 / (rows * vectors), 1, 4);
 
@@ -79,10 +78,10 @@ private:
         const Word* b = pass.b + run.b * b_stride;
         Index at = run.a;
         const auto step = [&](int way) {
-            Vector right[vectors];  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
-            unrolled<vectors>([&](int j) { right[j] = load<Set>(b + j * Set::lanes); });
+            Vectors<vectors> right;
+            unrolled<vectors>([&](int j) { right[j] = load(b + j * lanes); });
             unrolled<rows>([&](int i) {
-                const Vector left = Set::broadcast(a_[i][at]);
+                const Vector left = splat(a_[i][at]);
                 unrolled<vectors>(
                     [&](int j) { sums_[way][i][j] = Set::multiply_add(left, right[j], sums_[way][i][j]); });
             });
@@ -96,10 +95,10 @@ private:
         } else if (pass.lines_left > 0) {
             const Index lines = std::min(left, pass.lines_left);
             const Word* line = pass.next_line;
-            pass.next_line += lines * line_words;
+            pass.next_line += lines * line_floats;
             pass.lines_left -= lines;
             left -= lines;
-            for (const Word* const end = pass.next_line; line != end; line += line_words) {
+            for (const Word* const end = pass.next_line; line != end; line += line_floats) {
                 __builtin_prefetch(line, 0, 2);
                 step(0);
             }
@@ -117,23 +116,23 @@ private:
             unrolled<rows>([&](int i) {
                 float* const start = c + (c_rows ? c_rows[row + i] : (row + i) * c_stride);
                 unrolled<vectors>([&](int j) {
-                    float* const to = start + j * Set::lanes;
-                    const Index count = j + 1 < vectors ? Set::lanes : last_lanes;
-                    store<Set>(to, adds ? sums_[0][i][j] + load<Set>(to, count) : sums_[0][i][j], count);
+                    float* const to = start + j * lanes;
+                    const Index count = j + 1 < vectors ? lanes : last_lanes;
+                    store_up_to(to, adds ? sums_[0][i][j] + load_up_to(to, count) : sums_[0][i][j], count);
                 });
             });
         };
         product.adds ? put(true) : put(false);
     }
 
-    const Word* a_[rows];               // NOLINT(modernize-avoid-c-arrays)
-    Vector sums_[ways][rows][vectors];  // NOLINT(modernize-avoid-c-arrays)
+    std::array<const Word*, rows> a_;
+    std::array<std::array<Vectors<vectors>, rows>, ways> sums_;
 };
 
 /// All the rows for one panel, in tiles of nearly equal height.
 template <class Set, int vectors>
 void multiply_panel(const TileProduct& product, PanelPass& pass) {
-    constexpr int tallest = vectors == Set::panel_vectors ? 6 : 8;
+    constexpr int tallest = vectors == panel_vectors ? 6 : 8;
     static constexpr auto by_height = []<int... less>(std::integer_sequence<int, less...>) {
         return std::array{&Tile<Set, less + 1, vectors>::multiply...};
     }(std::make_integer_sequence<int, tallest>());
@@ -147,23 +146,23 @@ void multiply_panel(const TileProduct& product, PanelPass& pass) {
 
 template <class Set>
 [[gnu::flatten]] void multiply_tiles(const TileProduct& product) {
-    constexpr Index width = Set::panel_vectors * Set::lanes;
+    constexpr Index width = panel_vectors * lanes;
     static constexpr auto by_vectors = []<int... less>(std::integer_sequence<int, less...>) {
         return std::array{&multiply_panel<Set, less + 1>...};
-    }(std::make_integer_sequence<int, Set::panel_vectors>());
+    }(std::make_integer_sequence<int, panel_vectors>());
 
     PanelPass pass{};
     pass.next_line = product.prefetched.data();
-    pass.lines_left = static_cast<Index>(product.prefetched.size_bytes() / 64);
+    pass.lines_left = static_cast<Index>(product.prefetched.size() / line_floats);
     for (Index column = 0; column < product.columns && product.rows > 0; column += width) {
         const Index columns = std::min(width, product.columns - column);
-        const Index vectors = divide_up(columns, Set::lanes);
+        const Index vectors = divide_up(columns, lanes);
         pass.b = product.b.from(column).data;
-        pass.b_stride = product.b.stride ? product.b.stride : vectors * Set::lanes;
+        pass.b_stride = product.b.stride ? product.b.stride : vectors * lanes;
         pass.c = product.c + column;
-        pass.last_lanes = columns - (vectors - 1) * Set::lanes;
+        pass.last_lanes = columns - (vectors - 1) * lanes;
         by_vectors[vectors - 1](product, pass);
     }
 }
 
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

@@ -1,3 +1,4 @@
+#include <lamina/cpu/floats.h>
 #include <lamina/cpu/sequence/head_passes.h>
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/framework/core/parallel.h>
@@ -70,7 +71,7 @@ private:
         step.reads.insert(step.reads.end(), node().inputs.begin(), node().inputs.end());
         step.run = [=, this] {
             parallel_for(parts, cost, [&](Index begin, Index end) {
-                const HeadPasses passes{batch_, format, static_cast<float*>(memory->data) + begin * size};
+                const HeadPasses passes{batch_, format, floats_of(memory) + begin * size};
                 for (Index task = tasks * begin / parts; task < tasks * end / parts; ++task)
                     action(passes, static_cast<int>(task / heads), static_cast<int>(task % heads));
             });

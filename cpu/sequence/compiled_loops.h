@@ -8,8 +8,8 @@
 namespace lamina::cpu::inline LAMINA_VECTORS {
 
 /// For the instructions that the including source is compiled for.
-inline constexpr SequenceLoops compiled_loops{Simd::lanes,    advance_cells,        retreat_cells,
-                                              weigh_scores,   differentiate_scores, cross_entropy_of,
-                                              normalize_rows, normalize_row_deltas};
+inline constexpr SequenceLoops compiled_sequence_loops{advance_cells,        retreat_cells,    weigh_scores,
+                                                       differentiate_scores, cross_entropy_of, normalize_rows,
+                                                       normalize_row_deltas};
 
 }  // namespace lamina::cpu::inline LAMINA_VECTORS

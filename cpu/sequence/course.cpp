@@ -1,3 +1,5 @@
+#include <lamina/cpu/floats.h>
+#include <lamina/cpu/parts.h>
 #include <lamina/cpu/sequence/course.h>
 #include <lamina/cpu/sequence/loops.h>
 #include <lamina/framework/core/host_vector.h>
@@ -10,11 +12,6 @@
 
 namespace lamina::cpu {
 namespace {
-
-constexpr Index line = cache_line / sizeof(float);
-
-/// For `parallel_for`, where the work is known to be worth sharing.
-constexpr Index ample = Index{1} << 20;
 
 /// The samples that go through the steps together. They stop where the longest of them ends.
 class Group {
@@ -139,7 +136,7 @@ private:
             }
         };
         const Index count = divide_up(layout_.units, course_.block_units) * slices;
-        parallel_for(count, ample, take);
+        parallel_for(count, part_cost, take);
     }
 
     [[nodiscard]] float* slopes_of(int turn, const Block& block) const {
@@ -226,7 +223,7 @@ private:
                            block.units, own.state);
         for (Index i = 0; i < block.samples; ++i)
             if (const float* const row = output_row(arriving, block.sample + i, own.step))
-                std::transform(own.state[i], own.state[i] + block.units, row + block.unit, own.state[i], std::plus());
+                add_parts(own.state[i], block.units, row + block.unit);
         sequence_loops().retreat(own);
         if (turn > 0)
             round_for(turn - 1, block, own.of_state, block.unit * layout_.gates, block.padded_units * layout_.gates);
@@ -274,8 +271,10 @@ private:
             for (int i = 0; i < turns_from(turn); ++i) {
                 const float* const from = inputs_[i * count_ + sample];
                 float* const to = input_delta[row_of(sample, step_at(turn + i))];
-                course_.direction > 0 ? std::transform(from, from + features, to, to, std::plus())
-                                      : std::copy_n(from, features, to);
+                if (course_.direction > 0)
+                    add_parts(to, features, from);
+                else
+                    std::copy_n(from, features, to);
             }
     }
 
@@ -319,22 +318,20 @@ void for_each_group(const Course& course, const GateWeights::View& weights, floa
                        i == 0);
         }
     };
-    course.parts > 1 ? parallel_for(course.parts, ample, take) : take(0, 1);
+    course.parts > 1 ? parallel_for(course.parts, part_cost, take) : take(0, 1);
 }
 
 void store_gradients(const Course& course, float* memory) {
     using Parameter = RecurrentOp::Parameter;
     const Course::Places places = course.places(false);
     const Index stride = course.gate_stride;
-    const auto add = [](float* sums, const float* terms, Index count) {
-        std::transform(sums, sums + count, terms, sums, std::plus());
-    };
-    parallel_for((places.size - places.input_sums) / line, line * (course.parts - 1), [&](Index begin, Index end) {
-        float* const sums = memory + places.input_sums + begin * line;
-        for (Index part = 1; part < course.parts; ++part) add(sums, sums + part * places.size, (end - begin) * line);
-    });
+    parallel_for((places.size - places.input_sums) / line_floats, line_floats * (course.parts - 1),
+                 [&](Index begin, Index end) {
+                     float* const sums = memory + places.input_sums + begin * line_floats;
+                     add_parts(sums, (end - begin) * line_floats, sums + places.size, course.parts - 1, places.size);
+                 });
     float* const biases = memory + places.bias_sums;
-    for (Index slice = 1; slice < course.slices; ++slice) add(biases, biases + slice * 2 * stride, 2 * stride);
+    add_parts(biases, 2 * stride, biases + 2 * stride, course.slices - 1, 2 * stride);
 
     const auto store = [&](Parameter which, const float* sums, Index columns) {
         if (const TensorRef gradient = course.op.gradient_of(course.direction, which))
@@ -356,8 +353,7 @@ Course::Course(const Node& node, Index direction, Format format)
       samples(node.input()->shape[0]),
       steps(node.input()->shape[1]),
       slope_words(words_in(op.counts().slopes, format)),
-      // An odd number of lines, so that a column does not crowd a few sets of the cache.
-      gate_stride(round_up(layout.width, line) | line) {
+      gate_stride(in_odd_lines(layout.width)) {
     const Index threads = default_thread_count();
     const bool is_wide = outgrows_core(packed_words(layout.units, layout.width, format) * Index{sizeof(float)} * 3 / 2);
     block_units = is_wide ? 64 : layout.pitch;
@@ -376,7 +372,7 @@ Course::Course(const Node& node, Index direction, Format format)
 
 Course::Places Course::places(bool is_forward) const {
     Index size = 0;
-    const auto take = [&](Index floats) { return std::exchange(size, size + round_up(floats, line)); };
+    const auto take = [&](Index floats) { return std::exchange(size, size + round_up(floats, line_floats)); };
     const Index rows = stretch * group_samples;
     const Index delta_rows = op.counts().has_one_delta ? 0 : rows;
     const Index sum_stride = is_forward ? 0 : gate_stride;

@@ -1,3 +1,4 @@
+#include <lamina/cpu/floats.h>
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/cpu/sequence/loops.h>
 #include <lamina/framework/core/parallel.h>
@@ -43,7 +44,7 @@ private:
                           classes = logits->columns()] {
             parallel_for(rows, 2 * classes, [&](Index begin, Index end) {
                 const auto part_of = [&](TensorRef tensor, Index width) {
-                    return tensor ? static_cast<float*>(tensor->data) + begin * width : nullptr;
+                    return tensor ? floats_of(tensor) + begin * width : nullptr;
                 };
                 sequence_loops().cross_entropy({.rows = end - begin,
                                                 .classes = classes,

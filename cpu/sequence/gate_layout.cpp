@@ -1,5 +1,5 @@
+#include <lamina/cpu/floats.h>
 #include <lamina/cpu/sequence/gate_layout.h>
-#include <lamina/cpu/sequence/loops.h>
 #include <lamina/framework/core/parallel.h>
 
 #include <algorithm>
@@ -8,7 +8,7 @@ namespace lamina::cpu {
 
 GateLayout::GateLayout(const RecurrentOp& op, Format format)
     : format(format),
-      lanes(sequence_loops().lanes),
+      lanes(vector_lanes()),
       units(op.units()),
       features(op.input_shape().back()),
       gates(op.counts().gates),
@@ -25,7 +25,7 @@ void GateLayout::arrange(TensorRef parameter, Index first, Index end, float* arr
     for (Index column = first; column < end; column += lanes, arranged += lanes * length) {
         const auto [row, count] = place_of(column);
         const Index copied = parameter ? count * length : 0;
-        if (parameter) std::copy_n(static_cast<const float*>(parameter->data) + row * length, copied, arranged);
+        if (parameter) std::copy_n(floats_of(parameter) + row * length, copied, arranged);
         std::fill(arranged + copied, arranged + lanes * length, 0);
     }
 }
@@ -34,8 +34,8 @@ void GateLayout::restore(const float* sums, Index stride, Index columns, TensorR
     parallel_for(width / lanes, lanes * columns / 4, [&](Index begin, Index end) {
         for (Index column = begin * lanes; column < end * lanes; column += lanes) {
             const auto [row, count] = place_of(column);
-            pack_rows({sums + column, stride, true}, count, columns, Format::Fp32,
-                      static_cast<float*>(gradient->data) + row * columns, columns);
+            pack_rows({sums + column, stride, true}, count, columns, Format::Fp32, floats_of(gradient) + row * columns,
+                      columns);
         }
     });
 }
@@ -85,7 +85,7 @@ void GateWeights::pack_transposed(TensorRef weight, float* packed, float* stagin
 
 void GateWeights::pack_upright(TensorRef weight, float* packed) const {
     const Index panel = panel_width();
-    const MatrixView matrix{static_cast<const float*>(weight->data), weight->columns()};
+    const MatrixView matrix{floats_of(weight), weight->columns()};
     const auto words = [&](Index depth, Index columns) { return packed_words(depth, columns, layout_.format); };
     parallel_for(divide_up(matrix.stride, panel), layout_.width * panel / 4, [&](Index begin, Index end) {
         for (Index k = 0; k < layout_.width; k += layout_.lanes) {

@@ -1,5 +1,7 @@
+#include <lamina/cpu/floats.h>
 #include <lamina/cpu/sequence/head_passes.h>
 #include <lamina/cpu/sequence/loops.h>
+#include <lamina/framework/core/host_cache.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,12 +11,10 @@ namespace {
 
 constexpr int block_queries = 64;
 constexpr int block_keys = 256;
-
-/// With a line to spare, so that a column does not crowd a few sets of the cache.
-constexpr Index score_stride = block_keys + 16;
+constexpr Index score_stride = in_odd_lines(block_keys);
 constexpr Index score_size = block_queries * score_stride;
 
-Index packed_size(const AttentionMap& map) { return block_keys * round_up(map.head_size, 16); }
+Index packed_size(const AttentionMap& map) { return block_keys * round_up(map.head_size, line_floats); }
 
 /// A block of keys or values as the right operand of a product.
 struct Operand {
@@ -93,15 +93,15 @@ public:
 
 private:
     [[nodiscard]] Rows query_rows(const TensorView& tensor, AttentionMap::Columns columns, int head) const {
-        return {static_cast<float*>(tensor.data) + map_.start(columns, map_.queries, sample_, head), columns.pitch};
+        return {floats_of(&tensor) + map_.start(columns, map_.queries, sample_, head), columns.pitch};
     }
 
     [[nodiscard]] Rows key_rows(const TensorView& tensor, AttentionMap::Columns columns, int key_head) const {
-        return {static_cast<float*>(tensor.data) + map_.start(columns, map_.keys, sample_, key_head), columns.pitch};
+        return {floats_of(&tensor) + map_.start(columns, map_.keys, sample_, key_head), columns.pitch};
     }
 
     [[nodiscard]] Rows log_totals_of(int head) const {
-        return Rows{static_cast<float*>(batch_.log_totals->data), map_.heads}.from(Index{sample_} * map_.queries, head);
+        return Rows{floats_of(batch_.log_totals), map_.heads}.from(Index{sample_} * map_.queries, head);
     }
 
     void clear(Rows rows, int count) const {
@@ -194,7 +194,7 @@ private:
 }  // namespace
 
 Index HeadPasses::memory_size(const AttentionMap& map) {
-    return 2 * score_size + 3 * packed_size(map) + round_up(Index{2} * map.queries, 16);
+    return 2 * score_size + 3 * packed_size(map) + round_up(Index{2} * map.queries, line_floats);
 }
 
 void HeadPasses::forward(int sample, int head) const { Sample(*this, sample).forward(head); }

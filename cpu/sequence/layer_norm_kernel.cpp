@@ -1,5 +1,8 @@
+#include <lamina/cpu/floats.h>
+#include <lamina/cpu/parts.h>
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/cpu/sequence/loops.h>
+#include <lamina/framework/core/host_cache.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/normalization/layer_norm_op.h>
@@ -15,7 +18,7 @@ public:
 
     static bool supports(const Match& match) {
         const TensorRef input = match.first().input();
-        return input->type == DataType::F32 && input->columns() >= sequence_loops().lanes;
+        return input->type == DataType::F32 && input->columns() >= vector_lanes();
     }
 
     void plan_forward(PlanBuilder& plan) override {
@@ -33,7 +36,7 @@ public:
         const TensorRef wanted = plan.new_delta(node().input());
         const TensorRef result = wanted ? wanted : plan.tensor_like(delta);
         const Index parts = std::clamp<Index>(delta->size() / least_values, 1, default_thread_count());
-        const Index stride = round_up(columns_, 16);
+        const Index stride = round_up(columns_, line_floats);
         const TensorRef memory = plan.scratch(2 * parts * stride * Index{sizeof(float)});
 
         const auto run = [=, this] {
@@ -48,8 +51,7 @@ public:
                     sequence_loops().normalize_deltas(own);
                 }
             });
-            for (Index part = 1; part < parts; ++part)
-                std::transform(sums[0], sums[2], sums[2 * part], sums[0], std::plus());
+            add_parts(sums[0], 2 * stride, sums[2], parts - 1, 2 * stride);
             for (Index i = 0; !op_.is_frozen() && i < (op_.has_bias() ? 2 : 1); ++i)
                 std::copy_n(sums[i], columns_, floats_of(&op_.gradient(i)));
         };

@@ -5,9 +5,9 @@ namespace lamina::cpu {
 
 const SequenceLoops& sequence_loops() {
 #ifdef __x86_64__
-    if (host_features().avx512) return wide_sequence_loops;
+    if (host_features().avx512) return avx512_sequence_loops;
 #endif
-    return compiled_loops;
+    return compiled_sequence_loops;
 }
 
 }  // namespace lamina::cpu

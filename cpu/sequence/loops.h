@@ -18,8 +18,6 @@ struct Rows {
 
 inline MatrixView matrix_of(Rows rows, bool transposed = false) { return {rows.data, rows.stride, transposed}; }
 
-inline float* floats_of(TensorRef tensor) { return static_cast<float*>(tensor->data); }
-
 /// The cells of some units of some samples, in one step. Each vector of units has its gates' values side by side.
 struct CellTurn {
     RecurrentOp::Cell cell{};
@@ -100,7 +98,6 @@ struct NormedRows {
 };
 
 struct SequenceLoops {
-    Index lanes;
     void (*advance)(const CellTurn&);
     void (*retreat)(const CellTurn&);
 
@@ -118,6 +115,6 @@ struct SequenceLoops {
 /// Those for this processor.
 const SequenceLoops& sequence_loops();
 
-extern const SequenceLoops wide_sequence_loops;
+extern const SequenceLoops avx512_sequence_loops;
 
 }  // namespace lamina::cpu

@@ -2,6 +2,6 @@
 
 namespace lamina::cpu {
 
-const SequenceLoops wide_sequence_loops = compiled_loops;
+constinit const SequenceLoops avx512_sequence_loops = compiled_sequence_loops;
 
 }  // namespace lamina::cpu

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cpu/sequence/loops.h>
-#include <lamina/cpu/sequence/vectors.h>
+#include <lamina/cpu/sequence/vector_math.h>
 
 #include <algorithm>
 #include <array>
@@ -31,23 +31,23 @@ public:
         // The last vector ends with the row, and so overlaps the one before it.
         const Index last = classes - lanes;
         const Index whole = round_up(last, lanes);
-        const float largest = std::max(Simd::largest_in(logits, whole), Simd::largest(Simd::read(logits + last)));
-        const V end = Simd::exp(Simd::read(logits + last) - largest);
-        V totals = end - Simd::first(whole - last, end, 0);
+        const float largest = std::max(largest_in(logits, whole), VectorMath::largest(load(logits + last)));
+        const Vector end = VectorMath::exp(load(logits + last) - largest);
+        Vector totals = end - keep_first(whole - last, end, 0);
         for (Index i = 0; i < whole; i += lanes) {
-            const V power = Simd::exp(Simd::read(logits + i) - largest);
+            const Vector power = VectorMath::exp(load(logits + i) - largest);
             totals += power;
-            if (deltas) Simd::write(deltas + i, power);
+            if (deltas) store(deltas + i, power);
         }
-        const float total = Simd::sum(totals);
+        const float total = VectorMath::sum(totals);
         const bool is_hit = logits[label] == largest && std::count(logits, logits + label, largest) == 0;
         score(row, std::log(total) + (largest - expected_logit(row)), is_hit);
         if (!deltas) return;
 
         const float gain = term_delta(row) / total;
         const float smoothed = term_delta(row) * on_each_;
-        for (Index i = 0; i < whole; i += lanes) Simd::write(deltas + i, Simd::read(deltas + i) * gain - smoothed);
-        Simd::write(deltas + last, end * gain - smoothed);
+        for (Index i = 0; i < whole; i += lanes) store(deltas + i, load(deltas + i) * gain - smoothed);
+        store(deltas + last, end * gain - smoothed);
         deltas[label] -= term_delta(row) * on_label_;
     }
 
@@ -82,9 +82,7 @@ public:
     }
 
 private:
-    using V = Simd::Value;
     using Column = std::array<float, band>;
-    static constexpr Index lanes = Simd::lanes;
 
     /// Rows with their classes apart.
     struct Band {
@@ -97,26 +95,25 @@ private:
 
     /// Turns a vector of rows from logits into deltas, but for the label's part.
     void soften(Band& own, Index i) const {
-        V largest = Simd::read(&own.columns[0][i]);
-        V winner{};
+        Vector largest = load(&own.columns[0][i]);
+        Vector winner{};
         for (Index k = 1; k < all_.classes; ++k) {
-            const V logit = Simd::read(&own.columns[k][i]);
-            winner = logit > largest ? Simd::all(static_cast<float>(k)) : winner;
-            largest = Simd::larger(largest, logit);
+            const Vector logit = load(&own.columns[k][i]);
+            winner = logit > largest ? splat(static_cast<float>(k)) : winner;
+            largest = VectorMath::larger(largest, logit);
         }
-        V total{};
+        Vector total{};
         for (Index k = 0; k < all_.classes; ++k) {
-            const V power = Simd::exp(Simd::read(&own.columns[k][i]) - largest);
-            Simd::write(&own.columns[k][i], power);
+            const Vector power = VectorMath::exp(load(&own.columns[k][i]) - largest);
+            store(&own.columns[k][i], power);
             total += power;
         }
-        Simd::write(&own.maxima[i], largest);
-        Simd::write(&own.winners[i], winner);
-        Simd::write(&own.log_totals[i], Simd::log(total));
-        const V gain = Simd::read(&own.gains[i]) / total;
-        const V smoothed = Simd::read(&own.gains[i]) * on_each_;
-        for (Index k = 0; k < all_.classes; ++k)
-            Simd::write(&own.columns[k][i], Simd::read(&own.columns[k][i]) * gain - smoothed);
+        store(&own.maxima[i], largest);
+        store(&own.winners[i], winner);
+        store(&own.log_totals[i], VectorMath::log(total));
+        const Vector gain = load(&own.gains[i]) / total;
+        const Vector smoothed = load(&own.gains[i]) * on_each_;
+        for (Index k = 0; k < all_.classes; ++k) store(&own.columns[k][i], load(&own.columns[k][i]) * gain - smoothed);
     }
 
     [[nodiscard]] float term_delta(Index row) const {

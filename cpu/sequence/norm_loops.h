@@ -3,7 +3,7 @@
 // A row is at least a vector long. Its last vector ends with it, and so may overlap the one before.
 
 #include <lamina/cpu/sequence/loops.h>
-#include <lamina/cpu/sequence/vectors.h>
+#include <lamina/cpu/sequence/vector_math.h>
 
 #include <algorithm>
 #include <array>
@@ -15,10 +15,9 @@ namespace lamina::cpu::inline LAMINA_VECTORS {
 template <class Action>
 void for_each_vector_of(Index columns, const Action& action) {
     Index column = 0;
-    for (; column + Simd::lanes <= columns; column += Simd::lanes)
-        action(column, [](Simd::Value value) { return value; });
-    const Index last = columns - Simd::lanes;
-    if (column < columns) action(last, [&](Simd::Value value) { return value - Simd::first(column - last, value, 0); });
+    for (; column + lanes <= columns; column += lanes) action(column, [](Vector value) { return value; });
+    const Index last = columns - lanes;
+    if (column < columns) action(last, [&](Vector value) { return value - keep_first(column - last, value, 0); });
 }
 
 inline constexpr Index rows_in_stage = 8;
@@ -38,28 +37,25 @@ void in_stages(Index rows, const Stages&... stages) {
     const NormedRows all = given;
     const float share = 1 / static_cast<float>(all.columns);
     const auto mean_of = [&](Index row, const auto& term) {
-        Simd::Value total{};
+        Vector total{};
         for_each_vector_of(all.columns, [&](Index i, const auto& fresh) {
-            total += fresh(term(Simd::read(all.input + row * all.columns + i)));
+            total += fresh(term(load(all.input + row * all.columns + i)));
         });
-        return Simd::sum(total) * share;
+        return VectorMath::sum(total) * share;
     };
     in_stages(
         all.rows,
+        [&](Index row) { all.statistics[2 * row] = all.is_centred ? mean_of(row, [](Vector x) { return x; }) : 0; },
         [&](Index row) {
-            all.statistics[2 * row] = all.is_centred ? mean_of(row, [](Simd::Value x) { return x; }) : 0;
-        },
-        [&](Index row) {
-            const auto square = [mean = all.statistics[2 * row]](Simd::Value x) { return (x - mean) * (x - mean); };
+            const auto square = [mean = all.statistics[2 * row]](Vector x) { return (x - mean) * (x - mean); };
             all.statistics[2 * row + 1] = 1 / std::sqrt(mean_of(row, square) + all.epsilon);
         },
         [&](Index row) {
             const float mean = all.statistics[2 * row];
             const float gain = all.statistics[2 * row + 1];
             for_each_vector_of(all.columns, [&](Index i, const auto& /*fresh*/) {
-                const Simd::Value y =
-                    (Simd::read(all.input + row * all.columns + i) - mean) * gain * Simd::read(all.weight + i);
-                Simd::write(all.result + row * all.columns + i, all.bias ? y + Simd::read(all.bias + i) : y);
+                const Vector y = (load(all.input + row * all.columns + i) - mean) * gain * load(all.weight + i);
+                store(all.result + row * all.columns + i, all.bias ? y + load(all.bias + i) : y);
             });
         });
 }
@@ -73,8 +69,8 @@ void in_stages(Index rows, const Stages&... stages) {
         const float mean = all.statistics[2 * row];
         const float gain = all.statistics[2 * row + 1];
         for_each_vector_of(all.columns, [&](Index i, const auto& fresh) {
-            action(i, fresh, (Simd::read(all.input + row * all.columns + i) - mean) * gain,
-                   Simd::read(all.output_delta + row * all.columns + i));
+            action(i, fresh, (load(all.input + row * all.columns + i) - mean) * gain,
+                   load(all.output_delta + row * all.columns + i));
         });
     };
     std::array<float, rows_in_stage> means{};
@@ -82,25 +78,24 @@ void in_stages(Index rows, const Stages&... stages) {
     in_stages(
         all.rows,
         [&](Index row) {
-            Simd::Value mean{};
-            Simd::Value along{};
-            for_each_pair(row, [&](Index i, const auto& fresh, Simd::Value x, Simd::Value dy) {
-                const Simd::Value delta = fresh(dy);
-                mean += delta * Simd::read(all.weight + i);
-                along += delta * Simd::read(all.weight + i) * x;
-                Simd::add_to(all.sums[0] + i, delta * x);
-                Simd::add_to(all.sums[1] + i, delta);
+            Vector mean{};
+            Vector along{};
+            for_each_pair(row, [&](Index i, const auto& fresh, Vector x, Vector dy) {
+                const Vector delta = fresh(dy);
+                mean += delta * load(all.weight + i);
+                along += delta * load(all.weight + i) * x;
+                accumulate(all.sums[0] + i, delta * x);
+                accumulate(all.sums[1] + i, delta);
             });
-            means[row % rows_in_stage] = all.is_centred ? Simd::sum(mean) * share : 0;
-            alongs[row % rows_in_stage] = Simd::sum(along) * share;
+            means[row % rows_in_stage] = all.is_centred ? VectorMath::sum(mean) * share : 0;
+            alongs[row % rows_in_stage] = VectorMath::sum(along) * share;
         },
         [&](Index row) {
             const float mean = means[row % rows_in_stage];
             const float along = alongs[row % rows_in_stage];
             const float gain = all.statistics[2 * row + 1];
-            for_each_pair(row, [&](Index i, const auto& /*fresh*/, Simd::Value x, Simd::Value dy) {
-                Simd::write(all.result + row * all.columns + i,
-                            (dy * Simd::read(all.weight + i) - mean - x * along) * gain);
+            for_each_pair(row, [&](Index i, const auto& /*fresh*/, Vector x, Vector dy) {
+                store(all.result + row * all.columns + i, (dy * load(all.weight + i) - mean - x * along) * gain);
             });
         });
 }

@@ -1,3 +1,4 @@
+#include <lamina/cpu/floats.h>
 #include <lamina/cpu/sequence/course.h>
 #include <lamina/cpu/sequence/kernels.h>
 #include <lamina/framework/operator/derived_weights.h>
@@ -52,7 +53,7 @@ private:
         if (plan.is_training()) {
             const TensorRef packed = step.writes.emplace_back(floats(plan, weights.size() + weights.staging_size()));
             return [weights, packed] {
-                auto* const memory = static_cast<float*>(packed->data);
+                auto* const memory = floats_of(packed);
                 weights.fill(memory, memory + weights.size());
                 return memory;
             };
@@ -72,7 +73,7 @@ private:
         step.reads.insert(step.reads.end(), node().inputs.begin(), node().inputs.end());
         step.scratch = floats(plan, course.parts * course.places(pass == Pass::Forward).size);
         step.run = [weights, action, memory = step.scratch, source = source_of(weights, course, plan, step)] {
-            action(weights.view(source()), static_cast<float*>(memory->data));
+            action(weights.view(source()), floats_of(memory));
         };
         plan.add(std::move(step));
     }

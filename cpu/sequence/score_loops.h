@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/cpu/sequence/loops.h>
-#include <lamina/cpu/sequence/vectors.h>
+#include <lamina/cpu/sequence/vector_math.h>
 
 #include <algorithm>
 #include <cmath>
@@ -22,8 +22,7 @@ public:
 
     /// From the first vector that has no such key.
     void clear_rest(float* values) const {
-        for (Index i = round_up(seen_, Simd::lanes); i < block_.keys; i += Simd::lanes)
-            Simd::write(values + i, Simd::all(0));
+        for (Index i = round_up(seen_, lanes); i < block_.keys; i += lanes) store(values + i, splat(0));
     }
 
     void drop(float* values) const {
@@ -32,7 +31,7 @@ public:
         const RandomSequence draws = block_.draws;
         const int first = block_.first_key;
         const int query = query_;
-        const int count = static_cast<int>(round_up(seen_, Simd::lanes));
+        const int count = static_cast<int>(round_up(seen_, lanes));
 #pragma omp simd
         for (int i = 0; i < count; ++i) values[i] *= map.kept(draws, query, first + i);
     }
@@ -46,7 +45,7 @@ private:
 [[gnu::flatten]] inline void weigh_scores(const ScoreBlock& block) {
     // All the maxima come first, so that no exponential waits for its own.
     for (int i = 0; i < block.queries; ++i) {
-        const float largest = block.scale * Simd::largest_in(block.scores[i], ScoreRow(block, i).seen());
+        const float largest = block.scale * largest_in(block.scores[i], ScoreRow(block, i).seen());
         if (block.first_key == 0) {
             block.largest[i] = largest;
             block.totals[i] = 0;
@@ -59,7 +58,7 @@ private:
     }
     for (int i = 0; i < block.queries; ++i) {
         const ScoreRow row(block, i);
-        block.totals[i] += Simd::exponentiate(block.scores[i], row.seen(), block.scale, block.largest[i]);
+        block.totals[i] += exponentiate(block.scores[i], row.seen(), block.scale, block.largest[i]);
         row.drop(block.scores[i]);
         row.clear_rest(block.scores[i]);
     }
@@ -74,11 +73,11 @@ private:
         float* const slopes = block.slopes[i];
         const float mean =
             Head(block.output[i], block.map->head_size).dot(Head(block.output_delta[i], block.map->head_size));
-        Simd::exponentiate(weights, row.seen(), scale, *block.log_totals[i]);
+        exponentiate(weights, row.seen(), scale, *block.log_totals[i]);
         row.drop(slopes);
-        for (Index k = 0; k < row.seen(); k += Simd::lanes) {
-            const Simd::Value delta = (Simd::read(slopes + k) - mean) * Simd::read(weights + k) * scale;
-            Simd::write(slopes + k, k + Simd::lanes > row.seen() ? Simd::first(row.seen() - k, delta, 0) : delta);
+        for (Index k = 0; k < row.seen(); k += lanes) {
+            const Vector delta = (load(slopes + k) - mean) * load(weights + k) * scale;
+            store(slopes + k, k + lanes > row.seen() ? keep_first(row.seen() - k, delta, 0) : delta);
         }
         row.drop(weights);
         row.clear_rest(weights);

@@ -1,10 +1,12 @@
 #pragma once
 
-// The widest vectors of the processor that the build is for, and stores that go around its caches.
+// The widest vectors that the including source is compiled for, and their ways to and from memory.
 
-#include <lamina/framework/core/index.h>
+#include <lamina/framework/core/host_cache.h>
 
+#include <array>
 #include <cstring>
+#include <type_traits>
 
 #ifdef __AVX__
 #include <immintrin.h>
@@ -27,65 +29,107 @@ inline constexpr Index vector_bytes = 32;
 inline constexpr Index vector_bytes = 16;
 #endif
 
-inline constexpr Index cache_line = 64;
+inline constexpr Index lanes = vector_bytes / sizeof(float);
+inline constexpr int vector_registers = lanes == 8 ? 16 : 32;
 
-/// Whether so much memory is more than one core's own caches hold.
-constexpr bool outgrows_core(Index bytes) { return bytes >= Index{1} << 20; }
+using Vector [[gnu::vector_size(vector_bytes)]] = float;
+using Doubles [[gnu::vector_size(vector_bytes)]] = double;
+using Integers [[gnu::vector_size(vector_bytes)]] = std::int32_t;
 
-/// Whether a pass over so much memory would push its own results out of the caches before anything reads them.
-constexpr bool outgrows_caches(Index bytes) { return bytes >= Index{48} << 20; }
+template <class T>
+using VectorOf = std::conditional_t<std::is_same_v<T, double>, Doubles, Vector>;
 
-inline bool starts_line(const void* memory) { return reinterpret_cast<std::uintptr_t>(memory) % cache_line == 0; }
+template <int count>
+using Vectors = std::array<Vector, count>;
 
-/// Asks for as many bytes, further on. The processor's own prefetching stalls while it computes.
-inline void prefetch_after(const void* memory, Index bytes, Index distance) {
-#pragma GCC unroll 16
-    for (Index done = 0; done + cache_line <= bytes; done += cache_line)
-        __builtin_prefetch(static_cast<const char*>(memory) + distance + done);
+/// Calls `body(i)` for each i below `count`. With every index a constant, arrays of vectors stay in registers.
+template <int count, class Body>
+void unrolled(const Body& body) {
+#pragma GCC unroll 36
+    for (int i = 0; i < count; ++i) body(i);
+}
+
+inline Vector splat(float value) { return value - Vector{}; }
+
+template <class T>
+VectorOf<T> load(const T* values) {
+    VectorOf<T> vector;
+    std::memcpy(&vector, values, sizeof vector);
+    return vector;
+}
+
+template <class T>
+void store(T* values, VectorOf<T> vector) {
+    std::memcpy(values, &vector, sizeof vector);
+}
+
+template <class T>
+void accumulate(T* sums, VectorOf<T> terms) {
+    store(sums, load(sums) + terms);
+}
+
+/// Selects the first `count` lanes of floats.
+inline auto lane_mask(Index count) {
+#ifdef __AVX512F__
+    return static_cast<__mmask16>((1U << count) - 1);
+#elif defined(__AVX__)
+    return __m256i(Integers{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<std::int32_t>(count));
+#else
+    return Integers{0, 1, 2, 3} < static_cast<std::int32_t>(count);
+#endif
+}
+
+/// The first `count` values of a vector, and zeros. Much slower than a whole one where it misses the cache.
+template <class T>
+VectorOf<T> load_first(const T* values, Index count) {
+#ifdef __AVX512F__
+    return VectorOf<T>(_mm512_maskz_loadu_ps(lane_mask(count * Index{sizeof(T) / 4}), values));
+#elif defined(__AVX__)
+    return VectorOf<T>(
+        _mm256_maskload_ps(reinterpret_cast<const float*>(values), lane_mask(count * Index{sizeof(T) / 4})));
+#else
+    VectorOf<T> vector{};
+    std::memcpy(&vector, values, count * sizeof(T));
+    return vector;
+#endif
+}
+
+template <class T>
+void store_first(T* values, VectorOf<T> vector, Index count) {
+#ifdef __AVX512F__
+    _mm512_mask_storeu_ps(values, lane_mask(count * Index{sizeof(T) / 4}), __m512(vector));
+#elif defined(__AVX__)
+    _mm256_maskstore_ps(reinterpret_cast<float*>(values), lane_mask(count * Index{sizeof(T) / 4}), __m256(vector));
+#else
+    std::memcpy(values, &vector, count * sizeof(T));
+#endif
+}
+
+/// For code that is compiled both for whole vectors and for the one that a row ends with.
+struct AllLanes {
+    static Vector load(const float* values) { return lamina::load(values); }
+    static void store(float* values, Vector vector) { lamina::store(values, vector); }
+};
+
+struct FirstLanes {
+    Index count;
+
+    [[nodiscard]] Vector load(const float* values) const { return load_first(values, count); }
+    void store(float* values, Vector vector) const { store_first(values, vector, count); }
+};
+
+/// Calls `body(first, part)` for each vector of `count` floats, with `AllLanes` or `FirstLanes` for the part.
+template <class Body>
+void for_each_vector(Index count, const Body& body) {
+    Index first = 0;
+    for (; first + lanes <= count; first += lanes) body(first, AllLanes{});
+    if (first < count) body(first, FirstLanes{count - first});
 }
 
 /// Unlike a call of memmove, this is sure to be one load and one store.
 inline void copy_vector(void* destination, const void* source) {
-    using Vector [[gnu::vector_size(vector_bytes), gnu::aligned(1), gnu::may_alias]] = int;
-    *static_cast<Vector*>(destination) = *static_cast<const Vector*>(source);
-}
-
-#ifdef __AVX2__
-inline __m256i first_words(Index count) {
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-}
-#endif
-
-/// The first 32-bit `words` of a vector, and zeros. Much slower than a whole one where it misses the cache.
-template <class Vector>
-Vector load_first(const void* memory, Index words) {
-#ifdef __AVX512F__
-    if constexpr (sizeof(Vector) == 64) return Vector(_mm512_maskz_loadu_ps((1U << words) - 1, memory));
-#endif
-#ifdef __AVX2__
-    if constexpr (sizeof(Vector) == 32)
-        return Vector(_mm256_maskload_ps(static_cast<const float*>(memory), first_words(words)));
-#endif
-    Vector vector{};
-    std::memcpy(&vector, memory, words * sizeof(float));
-    return vector;
-}
-
-template <class Vector>
-void store_first(void* memory, Vector vector, Index words) {
-#ifdef __AVX512F__
-    if constexpr (sizeof(Vector) == 64) {
-        _mm512_mask_storeu_ps(memory, (1U << words) - 1, __m512(vector));
-        return;
-    }
-#endif
-#ifdef __AVX2__
-    if constexpr (sizeof(Vector) == 32) {
-        _mm256_maskstore_ps(static_cast<float*>(memory), first_words(words), __m256(vector));
-        return;
-    }
-#endif
-    std::memcpy(memory, &vector, words * sizeof(float));
+    using Unaligned [[gnu::vector_size(vector_bytes), gnu::aligned(1), gnu::may_alias]] = int;
+    *static_cast<Unaligned*>(destination) = *static_cast<const Unaligned*>(source);
 }
 
 /// Copies one vector to aligned memory. An ordinary store would first read the line that it is about to overwrite.
@@ -106,8 +150,10 @@ inline void copy_run(void* destination, const void* source, Index bytes, bool st
     const auto* const from = static_cast<const std::byte*>(source);
     if (streams && bytes % cache_line == 0 && starts_line(to)) {
         for (Index i = 0; i < bytes; i += vector_bytes) stream_vector(to + i, from + i);
-    } else if (bytes % vector_bytes == 0 && bytes <= longest_inlined) {
-        for (Index i = 0; i < bytes; i += vector_bytes) copy_vector(to + i, from + i);
+    } else if (bytes >= vector_bytes && bytes <= longest_inlined) {
+        const Index last = bytes - vector_bytes;
+        for (Index i = 0; i < last; i += vector_bytes) copy_vector(to + i, from + i);
+        copy_vector(to + last, from + last);
     } else {
         std::memmove(to, from, bytes);
     }

@@ -30,14 +30,13 @@ void HostEpilogue::run(void* scratch, Index part, const Tile& tile) const {
     const HostSweep::Run<float> stages(sweep_, scratch);
     const Index width = sweep_.result_->columns();
     const bool is_one_run = tile.rows == 1 || (tile.columns == width && tile.stride == width);
-    constexpr Index line = cache_line / sizeof(float);
     sweep_.elements_.run<float>(
         {.begin = tile.first,
          .end = tile.first + tile.columns * (is_one_run ? tile.rows : 1),
          .period = sweep_.period_,
          .scratch = scratch,
          .sums = stages.partial_sum(part),
-         .streams = tile.first % line == 0 && (is_one_run || width % line == 0) && stages.can_stream(),
+         .streams = tile.first % line_floats == 0 && (is_one_run || width % line_floats == 0) && stages.can_stream(),
          .rows = is_one_run ? 1 : tile.rows,
          .row_stride = width,
          .result = const_cast<float*>(tile.values),

@@ -30,7 +30,7 @@ public:
     static constexpr int lanes = vector_bytes / sizeof(T);
     static constexpr int size = lanes * count;
 
-    explicit Accumulator(Index used) : used_words_(used * Index{sizeof(T)} / 4) {}
+    explicit Accumulator(Index used) : used_(used) {}
 
     /// `at(k)` is the address of the step's place k. Prefetches are for `lead` bytes further on.
     template <class Address>
@@ -65,26 +65,18 @@ public:
     }
 
 private:
-    typedef T Vector __attribute__((vector_size(lanes * sizeof(T))));  // NOLINT(modernize-use-using): g++ needs it.
-
-    template <class Body>
-    static void each(const Body& body) {
-#pragma GCC unroll 16
-        for (int i = 0; i < count; ++i) body(i);
-    }
+    using Vector = VectorOf<T>;
 
     [[nodiscard]] Vector read(const T* block, int i) const {
-        if constexpr (is_partial) return load_first<Vector>(block, used_words_);
-        Vector vector;
-        std::memcpy(&vector, block + i * lanes, sizeof vector);
-        return vector;
+        if constexpr (is_partial) return load_first(block, used_);
+        return lamina::load(block + i * lanes);
     }
 
     void write(T* block, int i, Vector vector) const {
         if constexpr (is_partial)
-            store_first(block, vector, used_words_);
+            store_first(block, vector, used_);
         else
-            std::memcpy(block + i * lanes, &vector, sizeof vector);
+            lamina::store(block + i * lanes, vector);
     }
 
     void call(Operation function, const T* values, T* results) {
@@ -101,7 +93,7 @@ private:
 
     template <class Formula, class... Blocks>
     void update(const Formula& formula, const Blocks*... blocks) {
-        each([&](int i) { vectors_[i] = formula(vectors_[i], read(blocks, i)...); });
+        unrolled<count>([&](int i) { vectors_[i] = formula(vectors_[i], read(blocks, i)...); });
     }
 
     static Vector magnitudes(Vector x) {
@@ -138,7 +130,7 @@ private:
             };
         };
         if (!step.compares_uniformly()) {
-            each([&, y = operand(0), then = operand(1), otherwise = operand(2)](int i) {
+            unrolled<count>([&, y = operand(0), then = operand(1), otherwise = operand(2)](int i) {
                 vectors_[i] = test(vectors_[i], y(i)) ? then(i) : otherwise(i);
             });
             return;
@@ -148,34 +140,35 @@ private:
         if (step.keeps_otherwise)
             update([&](Vector x) { return test(x, y) ? then : x; });
         else
-            each([&, otherwise = operand(2)](int i) { vectors_[i] = test(vectors_[i], y) ? then : otherwise(i); });
+            unrolled<count>(
+                [&, otherwise = operand(2)](int i) { vectors_[i] = test(vectors_[i], y) ? then : otherwise(i); });
     }
 
     void load(const T* block) {
-        each([&](int i) { vectors_[i] = read(block, i); });
+        unrolled<count>([&](int i) { vectors_[i] = read(block, i); });
     }
 
     void store(T* block) const {
-        each([&](int i) { write(block, i, vectors_[i]); });
+        unrolled<count>([&](int i) { write(block, i, vectors_[i]); });
     }
 
     void add_to(T* block) const {
-        each([&](int i) { write(block, i, read(block, i) + vectors_[i]); });
+        unrolled<count>([&](int i) { write(block, i, read(block, i) + vectors_[i]); });
     }
 
     void stream(T* block) const {
         if constexpr (count == 1) {
             store(block);
         } else {
-            each([&](int i) {
+            unrolled<count>([&](int i) {
                 const Vector vector = vectors_[i];
                 stream_vector(block + i * lanes, &vector);
             });
         }
     }
 
-    Index used_words_;
-    Vector vectors_[count]{};  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute.
+    Index used_;
+    std::array<Vector, count> vectors_{};
 };
 
 /// Takes as many whole blocks off the front of each row of the range as it has, or else what is left.

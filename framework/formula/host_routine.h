@@ -4,7 +4,7 @@
 // combines it with a block in memory. Blocks are long enough to hide the cost of interpreting, and short enough for
 // the processor to overlap one step's divisions, or its wait for memory, with the next steps.
 
-#include <lamina/framework/core/host_vector.h>
+#include <lamina/framework/core/host_cache.h>
 #include <lamina/framework/formula/sweep_program.h>
 
 #include <array>

@@ -15,7 +15,7 @@ constexpr Index longest_block = HostRoutine::block_bytes / sizeof(float);
 
 Index period_for(const SweepProgram& program) {
     constexpr Index wanted = 512;
-    const Index whole_lines = std::lcm(program.channels, Index{cache_line / sizeof(float)});
+    const Index whole_lines = std::lcm(program.channels, line_floats);
     const Index unit = whole_lines <= wanted ? whole_lines : program.channels;
     return std::min(unit * std::max<Index>(1, wanted / unit), std::max(program.size, program.channels));
 }

@@ -1,6 +1,8 @@
+#include <lamina/cpu/floats.h>
+#include <lamina/cpu/parts.h>
 #include <lamina/cpu/product/blocks.h>
 #include <lamina/cpu/product/division.h>
-#include <lamina/cpu/product/kernel.h>
+#include <lamina/cpu/product/kernels.h>
 #include <lamina/framework/core/parallel.h>
 #include <lamina/framework/formula/host_epilogue.h>
 #include <lamina/framework/operator/derived_weights.h>
@@ -12,9 +14,7 @@
 namespace lamina::cpu {
 namespace {
 
-MatrixView view_of(TensorRef tensor, Index stride, bool transposed) {
-    return {static_cast<const float*>(tensor->data), stride, transposed};
-}
+MatrixView view_of(TensorRef tensor, Index stride, bool transposed) { return {floats_of(tensor), stride, transposed}; }
 
 /// A product of a plan's tensors, which have their addresses only when it runs.
 struct PlannedProduct {
@@ -32,7 +32,7 @@ struct PlannedProduct {
                 .a = view_of(tensors.a, tensors.a_stride(), tensors.a_transposed),
                 .b = view_of(tensors.b, tensors.b_stride(), tensors.b_transposed),
                 .packed_b = packed,
-                .c = static_cast<float*>(tensors.c->data),
+                .c = floats_of(tensors.c),
                 .c_stride = tensors.columns};
     }
 };
@@ -59,7 +59,7 @@ public:
     FusedProduct(PlannedProduct product, const SweepProgram& epilogue, Schedule& schedule)
         : product_(std::move(product)),
           division_(product_.now(), usable_thread_count(default_thread_count())),
-          sums_in_part_(std::clamp<Index>(product_.tensors.rows / division_.count() / rows_in_sum, 1, 32)),
+          sums_in_part_(sums_for(product_.tensors.rows / division_.count())),
           epilogue_(epilogue, product_.tensors.c, division_.count() * sums_in_part_),
           scratch_(schedule.scratch(epilogue_.scratch_bytes())) {}
 
@@ -72,7 +72,7 @@ public:
             return;
         }
         epilogue_.begin(scratch_->data);
-        parallel_for(division_.count(), Division::part_cost, [&](Index begin, Index end) {
+        parallel_for(division_.count(), part_cost, [&](Index begin, Index end) {
             for (Index position = begin; position < end; ++position) {
                 const Sink sink(*this, division_.part(product, position), position);
                 multiply_in_blocks(sink.part.product, &sink);
@@ -82,9 +82,6 @@ public:
     }
 
 private:
-    /// A longer running sum would lose digits.
-    static constexpr Index rows_in_sum = 2048;
-
     struct Sink final : BlockSink {
         Sink(const FusedProduct& whole, const Division::Part& part, Index position)
             : whole(whole), part(part), position(position) {}

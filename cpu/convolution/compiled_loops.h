@@ -3,8 +3,7 @@
 #include <lamina/cpu/convolution/pixel_tiles.h>
 #include <lamina/cpu/convolution/winograd_transforms.h>
 
-namespace lamina::cpu {
-namespace {  // NOLINT(misc-anonymous-namespace-in-header)
+namespace lamina::cpu::inline LAMINA_VECTORS {
 
 [[gnu::flatten]] inline void gather_rows(const float* source, const std::int32_t* rows, Index count, Index width,
                                          float* destination, Index stride) {
@@ -14,19 +13,13 @@ namespace {  // NOLINT(misc-anonymous-namespace-in-header)
     }
 }
 
-[[gnu::flatten]] inline void add_values(const float* values, Index count, float* total) {
-#pragma omp simd
-    for (Index i = 0; i < count; ++i) total[i] += values[i];
-}
-
-inline constexpr Loops vector_loops{
+/// For the instructions that the including source is compiled for.
+inline constexpr ConvolutionLoops compiled_convolution_loops{
     gather_rows,
-    add_values,
     add_taps,
     find_maxima,
     collect_winnings,
     {depthwise_loops<1>(), depthwise_loops<2>(), depthwise_loops<4>(), depthwise_loops<8>()},
     {winograd_loops<3>, winograd_loops<5>}};
 
-}  // namespace
-}  // namespace lamina::cpu
+}  // namespace lamina::cpu::inline LAMINA_VECTORS

@@ -2,6 +2,7 @@
 
 namespace lamina::cpu {
 
+void register_matmul();
 void register_product();
 
 }  // namespace lamina::cpu

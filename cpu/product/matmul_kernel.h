@@ -1,7 +1,0 @@
-#pragma once
-
-namespace lamina::cpu {
-
-void register_matmul();
-
-}  // namespace lamina::cpu
