@@ -16,7 +16,7 @@ bool is_depthwise(const Convolution& convolution);
 std::unique_ptr<Method> depthwise_pixels(const Convolution& convolution, const SweepProgram& epilogue);
 std::unique_ptr<Method> depthwise_gradient(const Convolution& convolution);
 
-/// For dense windows of 3x3 or 5x5 at a stride of 1.
+/// For dense windows of 3x3 or more at a stride of 1.
 double winograd_cost(const Convolution& convolution);
 std::unique_ptr<Method> winograd_pixels(const Convolution& convolution, const SweepProgram& epilogue);
 std::unique_ptr<Method> winograd_gradient(const Convolution& convolution);

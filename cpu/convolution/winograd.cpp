@@ -15,10 +15,9 @@ constexpr Index points = WinogradTiles::points;
 /// A block of the weights is a strip of the columns by a chunk of the depth, at every point.
 struct Blocks {
     Filters filters;
-    Index plane_taps;
-    WinogradLoops::ToPoints transform;
+    WinogradTiles tiles;
     std::vector<Strip> strips;
-    std::vector<Strip> chunks;  ///< Their groups are the taps across planes.
+    std::vector<Strip> chunks;
 
     [[nodiscard]] const Strip& strip(Index block) const { return strips[block / chunks.size()]; }
     [[nodiscard]] const Strip& chunk(Index block) const { return chunks[block % chunks.size()]; }
@@ -26,16 +25,21 @@ struct Blocks {
     [[nodiscard]] Index point_stride(Index block) const { return WinogradTiles::pitch_of(point_size(block)); }
 
     void pack(Index block, float* packed) const {
-        const Strip& channels = chunk(block);
-        const Index taps = filters.taps / plane_taps;
+        const Strip& columns = strip(block);
         WinogradTiles::Cells<const float> cells{};
-        for (Index tap = 0; tap < taps; ++tap) {
-            const MatrixView matrix = filters.matrix(0, channels.group * taps + tap);
-            cells[tap] = cpu::pack(matrix.from(channels.first, strip(block).first), channels.columns,
-                                   strip(block).columns, Format::Fp32, packed + tap * point_stride(block))
-                             .data;
+        for (Index cell = 0; cell < tiles.taps() * tiles.taps(); ++cell) {
+            float* const matrix = packed + cell * point_stride(block);
+            cells[cell] = matrix;
+            tiles.for_each_slice(chunk(block).first, chunk(block).columns, [&](const WinogradTiles::Slice& slice) {
+                float* const rows = matrix + slice.offset * columns.pitch;
+                if (const std::optional<Index> tap = tiles.tap_of(slice.piece, cell))
+                    cpu::pack(filters.matrix(0, *tap).from(slice.channel, columns.first), slice.channels,
+                              columns.columns, Format::Fp32, rows);
+                else
+                    std::fill_n(rows, slice.channels * columns.pitch, 0.0f);
+            });
         }
-        transform(cells.data(), 0, point_size(block), packed, point_stride(block));
+        tiles.transforms().from_weights(cells.data(), 0, point_size(block), packed, point_stride(block));
     }
 
     [[nodiscard]] PackedFilters::Layout layout() const {
@@ -59,8 +63,7 @@ public:
           blocks_(cut_weights()),
           packed_(convolution, blocks_.layout(), shares_, memory()),
           outlet_(epilogue, convolution.result, shares_, tiles_.most_pixels(shares_.most_rows()), memory()),
-          plane_pitch_(round_up(convolution.filters.channels, vector_lanes())),
-          source_pitch_(WinogradTiles::pitch_of(blocks_.plane_taps * plane_pitch_)),
+          source_pitch_(WinogradTiles::pitch_of(tiles_.written(tiles_.depth()))),
           source_stride_(WinogradTiles::pitch_of(shares_.most_rows() * source_pitch_)),
           result_stride_(WinogradTiles::pitch_of(shares_.most_rows() * blocks_.strips.front().pitch)),
           sources_(memory().reserve(points * source_stride_, shares_.parts())),
@@ -87,23 +90,18 @@ private:
 
     [[nodiscard]] Blocks cut_weights() const {
         const Filters& filters = convolution_.filters;
-        const Index plane_taps = convolution_.window.planes.size;
-        const Index most_channels = PackedFilters::packs_late(convolution_, shares_) ? 64 : 512;
-        return {filters, plane_taps, tiles_.transforms().from_weights,
-                cut_into_strips(1, filters.columns, panel_width()),
-                cut_into_strips(plane_taps, filters.channels, most_channels)};
+        const Index most_depth = PackedFilters::packs_late(convolution_, shares_) ? 64 : 512;
+        return {filters, tiles_, cut_into_strips(1, filters.columns, panel_width()),
+                cut_into_strips(1, tiles_.depth(), most_depth)};
     }
 
     void compute(Index first, Index end, const Shares::Share& share, const float* weights, float* scratch) const {
-        const WinogradLoops& transforms = tiles_.transforms();
         const Index width = convolution_.filters.columns;
         float* const sources = sources_.in(scratch, share.part);
         float* const results = results_.in(scratch, share.part);
-        for (Index tile = first; tile < end; ++tile)
-            for (Index tap = 0; tap < blocks_.plane_taps; ++tap)
-                transforms.from_source(tiles_.sources(tiles_[tile], tap, 0, zeros_.data()).data(),
-                                       tiles_.side() * std::ssize(zeros_), std::ssize(zeros_),
-                                       sources + (tile - first) * source_pitch_ + tap * plane_pitch_, source_stride_);
+        for (Index i = first; i < end; ++i)
+            tiles_.transform_sources(tiles_[i], 0, tiles_.depth(), zeros_.data(), sources + (i - first) * source_pitch_,
+                                     source_stride_);
 
         const Index first_pixel = tiles_.row_start(tiles_[first]);
         float* const pixels = outlet_.place(scratch, share, first_pixel);
@@ -116,9 +114,9 @@ private:
             for (Index i = first; i < end; ++i) {
                 const WinogradTiles::Tile tile = tiles_[i];
                 float* const row = pixels + (tiles_.row_start(tile) - first_pixel) * width + strip.first;
-                transforms.to_result(results + (i - first) * strip.pitch, result_stride_, strip.columns,
-                                     tiles_.results(tile, row, discarded_.in(scratch, share.part)).data(),
-                                     tiles_.side() * width);
+                tiles_.transforms().to_result(results + (i - first) * strip.pitch, result_stride_, strip.columns,
+                                              tiles_.results(tile, row, discarded_.in(scratch, share.part)).data(),
+                                              tiles_.side() * width);
             }
         }
 
@@ -133,8 +131,7 @@ private:
         const Strip& strip = blocks_.strip(block);
         const Strip& chunk = blocks_.chunk(block);
         const Index stride = blocks_.point_stride(block);
-        const Run run{static_cast<std::int32_t>(chunk.group * plane_pitch_ + chunk.first), 0,
-                      static_cast<std::int32_t>(chunk.columns)};
+        const Run run{static_cast<std::int32_t>(chunk.first), 0, static_cast<std::int32_t>(chunk.columns)};
         TileProduct product{.rows = tiles,
                             .columns = strip.columns,
                             .runs = {&run, 1},
@@ -159,7 +156,6 @@ private:
     Outlet outlet_;
 
     // Both buffers hold a matrix for each point, with a row for each tile.
-    Index plane_pitch_;
     Index source_pitch_;
     Index source_stride_;
     Index result_stride_;

@@ -12,13 +12,13 @@ namespace {
 constexpr Index points = WinogradTiles::points;
 constexpr Index slab_width = 64;
 
-/// A block of the gradient is a slab of the filters by a strip of the channels, at every point.
+/// A block of the gradient is a slab of the filters by a strip of the depth, at every point.
 class WinogradGradient final : public Method {
 public:
     explicit WinogradGradient(const Convolution& convolution)
         : convolution_(convolution),
           tiles_(convolution),
-          strips_(cut_into_strips(convolution.window.planes.size, convolution.filters.channels, panel_width())),
+          strips_(cut_into_strips(1, tiles_.depth(), panel_width())),
           slabs_(cut_into_strips(1, convolution.filters.columns, slab_width)),
           shares_({.cost = tiles_.cost(),
                    .rows = tiles_.count(),
@@ -28,8 +28,8 @@ public:
                    .row_overhead = 0.2}),
           keeps_sums_(shares_.bands() > 1),
           delta_stride_(WinogradTiles::pitch_of(shares_.most_rows() * slabs_.front().pitch)),
-          source_stride_(WinogradTiles::pitch_of(shares_.most_rows() * strips_.front().pitch)),
-          sum_stride_(WinogradTiles::pitch_of(slabs_.front().columns * strips_.front().pitch)),
+          source_stride_(WinogradTiles::pitch_of(tiles_.written(shares_.most_rows() * strips_.front().pitch))),
+          sum_stride_(WinogradTiles::pitch_of(tiles_.written(slabs_.front().columns * strips_.front().pitch))),
           deltas_(memory().reserve(std::ssize(slabs_) * points * delta_stride_, shares_.parts())),
           sources_(memory().reserve(points * source_stride_, shares_.parts())),
           sums_(memory().reserve(points * sum_stride_,
@@ -81,9 +81,8 @@ private:
         for (Index number = share.first_strip; number < share.end_strip; ++number) {
             const Strip& strip = strips_[number];
             for (Index i = 0; i < count; ++i)
-                transforms.from_source(tiles_.sources(tiles_[first + i], strip.group, strip.first, zeros.data()).data(),
-                                       tiles_.side() * convolution_.filters.channels, strip.columns,
-                                       sources + i * strip.pitch, source_stride_);
+                tiles_.transform_sources(tiles_[first + i], strip.first, strip.columns, zeros.data(),
+                                         sources + i * strip.pitch, source_stride_);
             for (Index block = number * std::ssize(slabs_); const Strip& slab : slabs_) {
                 float* const sums =
                     sums_.in(scratch, keeps_sums_ ? share.row_part * block_count() + block++ : share.part);
@@ -116,20 +115,28 @@ private:
 
     void finish(const Strip& strip, const Strip& slab, const float* sums) const {
         const Filters& filters = convolution_.filters;
-        const Index taps = tiles_.taps() * tiles_.taps();
-        for (Index row = 0; row < slab.columns; ++row) {
-            const Index first_tap = (slab.first + row) * filters.taps + strip.group * taps;
+        const Index filter_size = filters.taps * filters.channels;
+        const Index cell_count = tiles_.taps() * tiles_.taps();
+        std::array<float, slab_width> discarded;
+        tiles_.for_each_slice(strip.first, strip.columns, [&](const WinogradTiles::Slice& slice) {
             WinogradTiles::Cells<float> cells;
-            for (Index tap = 0; tap < taps; ++tap)
-                cells[tap] = filters.data() + (first_tap + tap) * filters.channels + strip.first;
-            tiles_.transforms().to_gradient(sums + row * strip.pitch, sum_stride_, strip.columns, cells.data(),
-                                            filters.taps * filters.channels);
-        }
+            for (Index cell = 0; cell < cell_count; ++cell) {
+                const std::optional<Index> tap = tiles_.tap_of(slice.piece, cell);
+                cells[cell] = tap ? filters.data() + slab.first * filter_size + *tap * filters.channels + slice.channel
+                                  : discarded.data();
+            }
+            for (Index row = 0; row < slab.columns; ++row) {
+                for (Index cell = 0; row > 0 && cell < cell_count; ++cell)
+                    if (cells[cell] != discarded.data()) cells[cell] += filter_size;
+                tiles_.transforms().to_gradient(sums + row * strip.pitch + slice.offset, sum_stride_, slice.channels,
+                                                cells.data(), filter_size);
+            }
+        });
     }
 
     Convolution convolution_;
     WinogradTiles tiles_;
-    std::vector<Strip> strips_;  // Their groups are the taps across planes.
+    std::vector<Strip> strips_;
     std::vector<Strip> slabs_;
     Shares shares_;
     bool keeps_sums_;  // Or finishes each block at once.

@@ -66,6 +66,10 @@ std::vector<Case> winograd_cases() {
         {"3x3 convolution, padded unevenly",
          one({16, 15, 64}, Conv2d{.filters = 70, .kernel = 3, .padding = Padding::uneven({0, 3}, {2, 0})}), 2},
         {"5x5 convolution", one({12, 13, 64}, Conv2d{.filters = 64, .kernel = 5, .padding = 2}), 2},
+        {"7x7 convolution", one({23, 22, 37}, Conv2d{.filters = 40, .kernel = 7, .padding = 3})},
+        {"4x5 convolution", one({17, 18, 64}, Conv2d{.filters = 70, .kernel = {4, 5}, .padding = 1}), 2},
+        {"transposed 9x5 convolution",
+         one({21, 24, 21}, ConvTranspose2d{.filters = 35, .kernel = {9, 5}, .padding = 2}), 2},
         {"3x3x3 convolution",
          one({5, 16, 16, 48}, Conv3d{.filters = 64, .kernel = 3, .stride = {2, 1, 1}, .padding = 1}), 2},
     };
