@@ -33,6 +33,8 @@ TEST_CASE("Tensors of every type add and multiply", "[device]") {
         const auto draw = [&](const Shape& shape, int seed) { return drawn(shape, seed, type, 0, 4); };
         check_binary(add, sum_of, draw({3, 5, 16}, 1), draw({3, 5, 16}, 2), draw({16}, 3), {2, 3, 1});
         check_binary(multiply, product_of, draw({3, 5, 7}, 1), draw({3, 1, 7}, 2), draw({5, 1}, 3), {2, 3});
+        const Tensor rows = draw({5, 71}, 1);
+        check_binary(multiply, product_of, rows, rows, draw({5, 1}, 2), {});
     }
 }
 
@@ -42,6 +44,8 @@ TEST_CASE("Tensors broadcast from either side", "[device]") {
         {Shape{1}, Shape{1}, Shape{}},
         {Shape{40001}, Shape{40001}, Shape{1}},
         {Shape{37, 1100}, Shape{37, 1}, Shape{1100}},
+        {Shape{2, 16389}, Shape{2, 1}, Shape{2, 16389}},
+        {Shape{3, 130, 45}, Shape{3, 1, 45}, Shape{130, 1}},
         {Shape{3, 41, 43, 3}, Shape{3, 41, 43, 3}, Shape{3, 1, 1, 3}},
         {Shape{2, 6, 5, 8}, Shape{2, 6, 5, 8}, Shape{6, 1, 1}},
         {Shape{4, 3, 2}, Shape{2}, Shape{3, 1}},

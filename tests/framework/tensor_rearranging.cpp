@@ -95,4 +95,23 @@ TEST_CASE("Tensors join and split along channels in either layout", "[device]") 
                       mentions("int8"));
 }
 
+TEST_CASE("Tensors join and split many rows of wide pieces", "[device]") {
+    const Tensor whole = drawn({701, 200}, 1);
+    const Numbers values = numbers(whole);
+    std::vector<Tensor> parts;
+    for (const Index channels : {64, 0, 3, 133}) parts.push_back(drawn({701, channels}, 2));
+    const std::vector<TensorView> views(parts.begin(), parts.end());
+    split_to(views, whole);
+
+    Index first = 0;
+    for (const Tensor& part : parts) {
+        const Index channels = part.shape[1];
+        Numbers expected(part.size());
+        for (Index i = 0; i < part.size(); ++i) expected[i] = values[i / channels * 200 + first + i % channels];
+        CHECK(mismatches(part, expected) == 0);
+        first += channels;
+    }
+    CHECK(mismatches(concatenated(views), values) == 0);
+}
+
 }  // namespace lamina::test

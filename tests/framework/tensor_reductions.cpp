@@ -67,10 +67,11 @@ TEST_CASE("Tensors average over any axes", "[device]") { check_geometries(Statis
 
 TEST_CASE("Tensors find the first maximum over any axes", "[device]") {
     check_geometries(Statistic::ArgMax, DataType::F32, 2000);
+    check_geometries(Statistic::ArgMax, DataType::BF16, 200);
 }
 
 TEST_CASE("Tensors of floats have every statistic", "[device]") {
-    for (const DataType type : {DataType::F64, DataType::F16})
+    for (const DataType type : {DataType::F64, DataType::F16, DataType::BF16})
         for (int statistic = 0; statistic <= static_cast<int>(Statistic::ArgMax); ++statistic)
             for (const size_t axis : {0, 1})
                 check_reduction(drawn({7, 8}, 2, type), static_cast<Statistic>(statistic), {axis});

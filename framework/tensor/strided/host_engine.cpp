@@ -35,9 +35,16 @@ void move_on_host(const Loop& loop) {
 
 bool needs_buffers(const Loop& loop) {
     const DataType type = TileFormula::result_type(loop);
-    for (size_t i = 0; i < loop.tensors().size(); ++i)
-        if (loop.type(i) != type || loop.kept().innermost().strides[i] != 1) return true;
-    return loop.kept().rank() != 1 || streams(loop);
+    const Nest& nest = loop.kept();
+    const Axis columns = nest.innermost();
+    const auto is_dense = [&](size_t i) {
+        return columns.strides[i] == 1 && (nest.rank() == 1 || (nest.end() - 2)->strides[i] == columns.extent);
+    };
+    for (size_t i = 0; i < loop.tensors().size(); ++i) {
+        const bool stays = is_dense(i) || (i > 0 && has_long_rows(columns, i, size_of(type)));
+        if (loop.type(i) != type || !stays) return true;
+    }
+    return streams(loop);
 }
 
 void map_on_host(const Loop& loop) {

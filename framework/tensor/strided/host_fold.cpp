@@ -12,8 +12,8 @@ namespace {
 
 constexpr Index least_column_lanes = 64;
 
-template <Fold fold, class T>
-void fold_runs_at_full_width(const T* values, int length, int count, bool propagates_nan, T* lanes) {
+template <Fold fold, class T, class In>
+void fold_runs_at_full_width(const In* values, int length, int count, bool propagates_nan, T* lanes) {
 #ifdef __x86_64__
     if constexpr (std::is_same_v<T, float> && fold != Fold::Product)
         if (host_features().avx512) return fold_runs_with_avx512<fold>(values, length, count, propagates_nan, lanes);
@@ -22,13 +22,14 @@ void fold_runs_at_full_width(const T* values, int length, int count, bool propag
 }
 
 /// Where a run, which starts at `position`, first has its maximum.
-template <class T>
-Partial<Fold::ArgMax, T> find_first(const T* values, int count, T best, Index position) {
+template <class T, class In>
+Partial<Fold::ArgMax, T> find_first(const In* values, int count, T best, Index position) {
     using P = Partial<Fold::ArgMax, T>;
     int first = count;
     const bool seeks_nan = is_nan(best);
     for (int i = 0; i < count; ++i) {
-        const bool is_best = seeks_nan ? is_nan(values[i]) : values[i] == best;
+        const T value = value_of<T>(values[i]);
+        const bool is_best = seeks_nan ? is_nan(value) : value == best;
         first = std::min(first, i + (is_best ? 0 : count));
     }
     return first < count ? P::of(best, position + first) : P::empty();
@@ -40,10 +41,20 @@ bool folds_runs(const Loop& loop) {
            loop.folded().size() >= (loop.folded().rank() == 1 ? Index{run_lanes} : least_column_lanes);
 }
 
+/// How many elements a tile may have, if the input is dense.
+Index dense_tile_size(const Loop& loop) {
+    if (loop.formula() != Formula::Copy) return tile_size;
+    const DataType type = TileFormula::result_type(loop);
+    return loop.type(1) == type ? long_tile_size : Index{sizeof(TileBuffer)} / size_of(type);
+}
+
 /// How many neighbouring outputs are made together.
 Index strip_width(const Loop& loop) {
     if (!folds_runs(loop)) return tile_size;
-    return loop.folded().rank() == 1 ? std::max<Index>(tile_size / loop.folded().size(), 1) : 1;
+    if (loop.folded().rank() != 1) return 1;
+    const Axis run = loop.folded().innermost();
+    const bool is_dense = run.strides[1] == 1 && loop.kept().innermost().strides[1] == run.extent;
+    return std::clamp<Index>((is_dense ? dense_tile_size(loop) : tile_size) / run.extent, 1, tile_size / run_lanes);
 }
 
 /// What a fold does in one type, on arrays of its partials.
@@ -64,7 +75,8 @@ struct Folder {
     void (*finish)(const void* partials, Index count, const Loop& loop, const void* old, void* results);
 };
 
-template <Fold fold, class T>
+/// Folds values of type `In`, which is T or `Bf16Bits`.
+template <Fold fold, class T, class In>
 struct Folding {
     using P = Partial<fold, T>;
     using Result = std::conditional_t<fold == Fold::ArgMax, std::int64_t, T>;
@@ -74,7 +86,7 @@ struct Folding {
     [[gnu::flatten]] static void take_runs(void* partials, const void* values, const Tile& tile, Index width,
                                            bool propagates_nan) {
         const auto length = static_cast<int>(tile.size() / width);
-        const T* const runs = static_cast<const T*>(values);
+        const In* const runs = static_cast<const In*>(values);
 
         // For positions, two passes that vectorise beat one that carries them along.
         constexpr Fold first_pass = fold == Fold::ArgMax ? Fold::Max : fold;
@@ -95,14 +107,15 @@ struct Folding {
         const Index size = tile.size();
         Index first = 0;
         const auto take = [&]<int layers>(Index count) {
-            const T* __restrict const from = static_cast<const T*>(values) + first;
+            const In* __restrict const from = static_cast<const In*>(values) + first;
             const Index row = fold == Fold::ArgMax ? (tile.position + first) / width : 0;
 #pragma GCC ivdep
             for (Index i = 0; i < count; ++i) {
                 P partial = into[i];
 #pragma GCC unroll 4
                 for (Index k = i, layer = 0; layer < layers; ++layer, k += lanes)
-                    partial.merge(P::of(from[k], lanes == width ? row + layer : row + k / width), propagates_nan);
+                    partial.merge(P::of(value_of<T>(from[k]), lanes == width ? row + layer : row + k / width),
+                                  propagates_nan);
                 into[i] = partial;
             }
         };
@@ -131,18 +144,22 @@ struct Folding {
     static constexpr Folder folder{sizeof(P), data_type_of<Result>(), clear, take_runs, take_columns, merge, finish};
 };
 
+template <class T, class In = T>
+const Folder& folder_for(Fold fold) {
+    if constexpr (!is_whole<T>) {
+        if (fold == Fold::Mean) return Folding<Fold::Mean, T, In>::folder;
+        if (fold == Fold::Norm) return Folding<Fold::Norm, T, In>::folder;
+    }
+    if (fold == Fold::Product) return Folding<Fold::Product, T, In>::folder;
+    if (fold == Fold::Min) return Folding<Fold::Min, T, In>::folder;
+    if (fold == Fold::Max) return Folding<Fold::Max, T, In>::folder;
+    if (fold == Fold::ArgMax) return Folding<Fold::ArgMax, T, In>::folder;
+    return Folding<Fold::Sum, T, In>::folder;
+}
+
 const Folder& folder_for(const Loop& loop) {
-    return with_arithmetic_type(loop, [&]<class T>(T) -> const Folder& {
-        if constexpr (!is_whole<T>) {
-            if (loop.fold() == Fold::Mean) return Folding<Fold::Mean, T>::folder;
-            if (loop.fold() == Fold::Norm) return Folding<Fold::Norm, T>::folder;
-        }
-        if (loop.fold() == Fold::Product) return Folding<Fold::Product, T>::folder;
-        if (loop.fold() == Fold::Min) return Folding<Fold::Min, T>::folder;
-        if (loop.fold() == Fold::Max) return Folding<Fold::Max, T>::folder;
-        if (loop.fold() == Fold::ArgMax) return Folding<Fold::ArgMax, T>::folder;
-        return Folding<Fold::Sum, T>::folder;
-    });
+    if (TileFormula::result_type(loop) == DataType::BF16) return folder_for<float, Bf16Bits>(loop.fold());
+    return with_arithmetic_type(loop, [&]<class T>(T) -> const Folder& { return folder_for<T>(loop.fold()); });
 }
 
 /// One thread's share of a fold. It makes a strip of neighbouring outputs at a time.
@@ -197,12 +214,7 @@ private:
         const Axis columns = nest.innermost();
         const bool is_dense = columns.strides[1] == 1 &&
                               (nest.rank() == 1 || (nest.rank() == 2 && nest.begin()->strides[1] == columns.extent));
-        Index size = tile_size;
-        if (is_dense && loop_.formula() == Formula::Copy) {
-            const DataType type = loop_.arithmetic_type();
-            const Index fitting = Index{sizeof(TileBuffer)} / size_of(type);
-            size = loop_.type(1) == type ? long_tile_size : fitting;
-        }
+        const Index size = is_dense ? dense_tile_size(loop_) : tile_size;
         return {nest, size, size};
     }
 

@@ -18,18 +18,19 @@ class TileFormula {
 public:
     explicit TileFormula(const Loop& loop);
 
-    /// The type of the values: the arithmetic type, or bf16 if all the tensors have it and nothing is folded.
+    /// The type of the values: the arithmetic type, or bf16 if all the tensors have it and nothing is folded, or
+    /// if it is folded as it is.
     [[nodiscard]] static DataType result_type(const Loop& loop);
 
     /// The values, either in `room` or, if the formula only copies, where they are already. They are blended
     /// with `old` unless that is null. Also writes the tile of the loop's mirror.
     const void* evaluate(const Tile& tile, void* room, const void* old = nullptr);
 
-    using Inputs = std::array<const void*, max_operands>;  ///< The old output, then the inputs.
+    using Inputs = std::array<TileRows, max_operands>;  ///< The old output, then the inputs.
     using Function = void (*)(const Constants&, const Inputs&, const Tile&, void* results);
 
 private:
-    TileFormula(const Loop& loop, DataType type);
+    TileFormula(const Loop& loop, DataType input_type);
 
     const Loop& loop_;
     Function function_;  // Null if the inputs are the values.

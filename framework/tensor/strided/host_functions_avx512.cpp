@@ -8,7 +8,7 @@ template <class In, class Out>
 }
 
 template TileFormula::Function avx512_function_for<float, float>(Formula);
-template TileFormula::Function avx512_function_for<std::uint16_t, float>(Formula);
-template TileFormula::Function avx512_function_for<std::uint16_t, std::uint16_t>(Formula);
+template TileFormula::Function avx512_function_for<Bf16Bits, float>(Formula);
+template TileFormula::Function avx512_function_for<Bf16Bits, Bf16Bits>(Formula);
 
 }  // namespace lamina::strided

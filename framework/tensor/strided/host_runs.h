@@ -2,16 +2,15 @@
 
 // Folds of neighbouring elements on the CPU, which are compiled once for each width of vectors.
 
-#include <lamina/framework/core/host_vector.h>
-#include <lamina/framework/tensor/strided/fold_map.h>
+#include <lamina/framework/tensor/strided/host_tiles.h>
 
 #include <algorithm>
 #include <array>
 
 namespace lamina::strided {
 
-template <Fold fold>
-void fold_runs_with_avx512(const float* values, int length, int count, bool propagates_nan, float* lanes);
+template <Fold fold, class In>
+void fold_runs_with_avx512(const In* values, int length, int count, bool propagates_nan, float* lanes);
 
 inline namespace LAMINA_VECTORS {
 
@@ -33,21 +32,22 @@ void set_each(T* results, int count, const Value& value) {
 }
 
 /// Folds a run into `run_lanes` values.
-template <Fold fold, class T>
-void fold_lanes(const T* values, int count, bool propagates_nan, T* lanes) {
-    const auto element = [&](Index i) { return Partial<fold, T>::of(values[i], 0).value; };
+template <Fold fold, class T, class In>
+void fold_lanes(const In* values, int count, bool propagates_nan, T* lanes) {
+    const auto element = [&](Index i) { return Partial<fold, T>::of(value_of<T>(values[i]), 0).value; };
     const auto take = [&](T* into, Index first, int width) {
         set_each(into, width, [&](int k) { return merged<fold>(into[k], element(first + k), propagates_nan); });
     };
 
     int i = run_lanes;
-    // In a long run, each merge would otherwise wait for the one before it.
-    if (constexpr int many = 4 * run_lanes; count >= 4 * many) {
+    // Each merge would otherwise wait for the one before it.
+    if (constexpr int many = 4 * run_lanes; count >= many) {
+        constexpr int step = std::max<int>(run_lanes, cache_line / sizeof(In));
         std::array<T, many> more;
         set_each(more.data(), many, element);
         for (i = many; i + many <= count; i += many) {
 #pragma GCC unroll 4
-            for (int first = 0; first < many; first += run_lanes) take(&more[first], i + first, run_lanes);
+            for (int first = 0; first < many; first += step) take(&more[first], i + first, step);
         }
         const auto pair = [&](int k) { return merged<fold>(more[k], more[k + run_lanes], propagates_nan); };
         set_each(lanes, run_lanes,
@@ -63,12 +63,12 @@ void fold_lanes(const T* values, int count, bool propagates_nan, T* lanes) {
 }
 
 /// Folds each of `count` neighbouring runs, and leaves their values at the start of `lanes`.
-template <Fold fold, class T>
-void fold_runs(const T* values, int length, int count, bool propagates_nan, T* lanes) {
+template <Fold fold, class T, class In>
+void fold_runs(const In* values, int length, int count, bool propagates_nan, T* lanes) {
     // With the option as a constant, a maximum takes fewer instructions.
     const auto fold_all = [&](auto propagates) {
         for (Index i = 0; i < count; ++i) {
-            if (count > 1) prefetch_after(values + i * length, length * Index{sizeof(T)}, 4608);
+            if (count > 1) prefetch_after(values + i * length, length * Index{sizeof(In)}, 4608);
             fold_lanes<fold>(values + i * length, length, propagates, lanes + i * run_lanes);
         }
 

@@ -176,6 +176,12 @@ const void* TilePort::read(const Tile& tile) {
     return held_;
 }
 
+TileRows TilePort::read_rows(const Tile& tile) {
+    if (!data_) return {};
+    if (widen_ || !has_long_rows(tile.columns, operand_, element_bytes_)) return {read(tile), tile.columns.extent};
+    return {start_of(tile), tile.rows.strides[operand_], tile.columns.strides[operand_] == 0};
+}
+
 void* TilePort::room_for(const Tile& tile) {
     if (narrow_) return &converted_;
     return is_dense(tile) && !streams_ ? start_of(tile) : gathered_.bytes.data();

@@ -4,6 +4,7 @@
 // formula is a plain vectorised loop, compiled once for each arithmetic type.
 
 #include <lamina/framework/core/host_vector.h>
+#include <lamina/framework/tensor/bfloat16.h>
 #include <lamina/framework/tensor/convert.h>
 #include <lamina/framework/tensor/strided/loop.h>
 
@@ -13,6 +14,17 @@ inline constexpr Index tile_size = 2048;
 
 /// For tiles that need no buffer. Starting one costs about as much as computing a thousand elements.
 inline constexpr Index long_tile_size = 16384;
+
+/// Loops take bf16 as its bits, to save a pass of conversion.
+using Bf16Bits = std::uint16_t;
+
+template <class T, class Stored>
+[[gnu::always_inline]] inline T value_of(Stored stored) {
+    if constexpr (std::is_same_v<Stored, T>)
+        return stored;
+    else
+        return widened({stored});
+}
 
 /// A rectangle of a nest's two innermost axes.
 struct Tile {
@@ -47,6 +59,20 @@ private:
     Index count_;
 };
 
+/// One operand's values in a tile.
+struct TileRows {
+    const void* data = nullptr;
+    Index stride = 0;      ///< In elements.
+    bool repeats = false;  ///< Whether each row has one value, which stands for all of its columns.
+};
+
+/// Whether an operand's rows fill a cache line, and are worth reading as `TileRows`. Values that lie side by side must
+/// fill two, since they are quick to gather, and often the same for many tiles.
+inline bool has_long_rows(const Axis& columns, size_t operand, Index element_bytes) {
+    const Index stride = columns.strides[operand];
+    return (stride == 0 || stride == 1) && columns.extent * element_bytes >= (1 + stride) * cache_line;
+}
+
 /// Room for a tile of any type.
 struct alignas(64) TileBuffer {
     std::array<std::byte, tile_size * sizeof(double)> bytes;
@@ -68,6 +94,9 @@ public:
 
     /// Valid until the next call.
     const void* read(const Tile& tile);
+
+    /// The same, but long rows stay where they are if they need no conversion.
+    TileRows read_rows(const Tile& tile);
 
     /// Where to put the values for `write`: the tensor itself, if they need no conversion or scattering.
     void* room_for(const Tile& tile);
