@@ -148,6 +148,13 @@ Safetensors read_safetensors(const Path& path) {
     });
 }
 
+std::map<std::string, std::string> read_safetensors_metadata(const Path& path) {
+    return within(path.string(), [&] {
+        ByteReader file = ByteReader::open(path);
+        return read_metadata(read_header(file).value(metadata_key, Json()));
+    });
+}
+
 void write_safetensors(const Path& path, const Safetensors& contents) {
     write_atomically(path, [&](const ByteWriter& file) {
         const std::string header = header_of(contents);

@@ -19,6 +19,9 @@ bool holds_safetensors(const Path& path);
 /// Into host memory. BOOL tensors become uint8.
 Safetensors read_safetensors(const Path& path);
 
+/// Reads no further than the header.
+std::map<std::string, std::string> read_safetensors_metadata(const Path& path);
+
 /// Atomically.
 void write_safetensors(const Path& path, const Safetensors& contents);
 

@@ -64,8 +64,7 @@ void broadcast(RunState& state, Ranks& ranks) {
         for (const Tensor& tensor : state.*list) ranks.broadcast(tensor);
 }
 
-Stored read_checkpoint(const Path& path) try {
-    const Safetensors file = read_safetensors(path);
+Stored as_checkpoint(const Path& path, const Safetensors& file) try {
     if (!file.metadata.contains(run_key)) fail("{}: this is not a checkpoint", path.string());
     const Json run = within(path.string(), [&] { return parse_JSON(file.metadata.at(run_key)); });
     RunState state = from_outline(run);
@@ -87,7 +86,9 @@ std::string describe(const Execution& execution, int ranks) {
 
 bool has_ended(const RunState& state) { return state.history.end != History::End::Stopped; }
 
-bool holds_ended_run(const Path& path) try { return has_ended(read_checkpoint(path).state); } catch (const Error&) {
+bool holds_ended_run(const Path& path) try {
+    return has_ended(as_checkpoint(path, {.tensors = {}, .metadata = read_safetensors_metadata(path)}).state);
+} catch (const Error&) {
     return false;
 }
 
@@ -126,7 +127,7 @@ std::optional<RunState> CheckpointFile::read(Index epochs) const {
         tell_(fmt::format("There is no {} to resume from, so the run starts anew", path_.string()));
         return std::nullopt;
     }
-    Stored stored = read_checkpoint(path_);
+    Stored stored = as_checkpoint(path_, read_safetensors(path_));
     for (const auto& [key, value] : stored.allowed.items())
         if (stored.identity.is_object() && identity_->contains(key) && identity_->at(key) == value)
             stored.identity[key] = value;
