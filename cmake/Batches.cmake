@@ -2,6 +2,7 @@
 # on headers, and on templates that its neighbours instantiate too.
 #
 # Files in one batch see each other's anonymous namespaces, so those whose names would clash are kept apart.
+# CMake's own batches would need every local name to be unique in its target, or a macro in each such namespace.
 
 set(lamina_batch_size 24)
 

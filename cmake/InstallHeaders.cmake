@@ -7,13 +7,17 @@ set(headers
     # For users' own operators, losses and kernels.
     framework/core/fail.h
     framework/core/parallel.h
-    framework/operator/pointwise_operator.h
+    framework/core/random.h
+    framework/kernel/counters.h
     framework/kernel/kernel.h
-    framework/kernel/plan_builder.h
-    framework/tensor/eigen_maps.h
     framework/objective/loss.h
     framework/objective/update.h
-    operators/losses/pointwise_loss_op.h)
+    framework/operator/pointwise_operator.h
+    framework/tensor/eigen_maps.h
+    framework/workspace/sequence_cache.h
+    operators/elementwise/loop_op.h
+    operators/losses/pointwise_loss_op.h
+    operators/rearrangement/index_map_op.h)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/)
 lamina_included_headers("${headers}" included)
 
