@@ -14,7 +14,7 @@ public:
               bool is_repeatable = false)
         : sliding_(sliding),
           width_(sliding.result->columns()),
-          shares_({.cost = 2 * sliding.meetings() * static_cast<double>(divide_up(width_, vector_lanes())),
+          shares_({.cost = cost_of(sliding),
                    .rows = sliding.result->rows(),
                    .most_in_band = pixels_in_cache(width_),
                    .is_repeatable = is_repeatable}),
@@ -35,6 +35,13 @@ public:
     }
 
 private:
+    // Fetching the source outweighs a small window's arithmetic. If threads shared out its making, each had better go
+    // on with its own rows than send them to another core.
+    static double cost_of(const Sliding& sliding) {
+        const auto vectors = static_cast<double>(divide_up(sliding.result->columns(), vector_lanes()));
+        return (2 * sliding.meetings() + 16 * static_cast<double>(sliding.source->rows())) * vectors;
+    }
+
     Sliding sliding_;
     Index width_;
     Shares shares_;
