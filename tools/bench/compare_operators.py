@@ -6,6 +6,7 @@ the operation must move, over its time, as a share of what a large copy reaches.
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -14,10 +15,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
+# Under OMP_PROC_BIND, importing PyTorch binds this thread to one core, which Lamina's process would inherit.
+CORES = os.sched_getaffinity(0)
 
-from protocol import keep_freed_memory
-from torch_operations import Operation, Peer
+import torch  # noqa: E402
+
+from protocol import keep_freed_memory  # noqa: E402
+from torch_operations import Operation, Peer  # noqa: E402
 
 CASES = Path(__file__).with_name("operators")
 FAMILIES = ["tensors", "losses", "optimizers", *map(str, sorted(CASES.glob("*.json")))]
@@ -42,7 +46,8 @@ class Row(NamedTuple):
 
 def our_cases(args: argparse.Namespace, device: str, precision: str, family: str) -> Iterator[Case]:
     """Each case can be timed until the next is asked for."""
-    command = [str(args.program), device, precision, family, *args.only]
+    cores = ",".join(map(str, CORES))
+    command = ["taskset", "--cpu-list", cores, str(args.program), device, precision, family, *args.only]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as program:
         assert program.stdout
 
