@@ -45,7 +45,7 @@ TEST_CASE("Tensors broadcast from either side", "[device]") {
         {Shape{40001}, Shape{40001}, Shape{1}},
         {Shape{37, 1100}, Shape{37, 1}, Shape{1100}},
         {Shape{2, 16389}, Shape{2, 1}, Shape{2, 16389}},
-        {Shape{3, 130, 45}, Shape{3, 1, 45}, Shape{130, 1}},
+        {Shape{3, 130, 145}, Shape{3, 1, 145}, Shape{130, 1}},
         {Shape{3, 41, 43, 3}, Shape{3, 41, 43, 3}, Shape{3, 1, 1, 3}},
         {Shape{2, 6, 5, 8}, Shape{2, 6, 5, 8}, Shape{6, 1, 1}},
         {Shape{4, 3, 2}, Shape{2}, Shape{3, 1}},

@@ -66,11 +66,12 @@ struct TileRows {
     bool repeats = false;  ///< Whether each row has one value, which stands for all of its columns.
 };
 
-/// Whether an operand's rows fill a cache line, and are worth reading as `TileRows`. Values that lie side by side must
-/// fill two, since they are quick to gather, and often the same for many tiles.
+/// Whether an operand's rows are worth reading as `TileRows`. Values that lie side by side are quick to gather, and
+/// often the same for many tiles, so their rows must be longer, and more so if they end within a cache line.
 inline bool has_long_rows(const Axis& columns, size_t operand, Index element_bytes) {
-    const Index stride = columns.strides[operand];
-    return (stride == 0 || stride == 1) && columns.extent * element_bytes >= (1 + stride) * cache_line;
+    const Index bytes = columns.extent * element_bytes;
+    if (columns.strides[operand] == 0) return bytes >= cache_line;
+    return columns.strides[operand] == 1 && bytes >= (bytes % cache_line == 0 ? 2 : 8) * cache_line;
 }
 
 /// Room for a tile of any type.
