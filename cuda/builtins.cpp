@@ -23,6 +23,7 @@ void register_backend_and_kernels() {
     register_product();
     register_pooled_chain();
     register_direct_convolution();
+    register_grouped_convolution();
     register_softmax();
     register_cross_entropy();
     register_narrow_product();

@@ -1,5 +1,6 @@
 #include <lamina/cuda/kernels/direct_pass.h>
 #include <lamina/cuda/kernels/meeting.h>
+#include <lamina/cuda/kernels/partial_sums.h>
 #include <lamina/framework/core/fail.h>
 
 namespace lamina::cuda {
@@ -92,10 +93,7 @@ void DirectPass::plan_gradient(const Pooling& output_delta, PlanBuilder& plan) c
               .reads = {input.pooled, output_delta.pooled, output_delta.winners},
               .writes = {partial_sums},
               .run = launch.once_compiled(gradient_source(output_delta), CudaContext::of(plan))});
-
-    Sweep adding = Sweep::over(*partial_sums);
-    adding.store_channels(weights, sum(Symbol::element(partial_sums)));
-    plan.add("sum of gradients", adding);
+    plan_sum_of_gradients(plan, partial_sums, weights);
 }
 
 }  // namespace lamina::cuda

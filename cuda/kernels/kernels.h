@@ -20,6 +20,7 @@ void register_pool();
 void register_product();
 void register_pooled_chain();
 void register_direct_convolution();
+void register_grouped_convolution();
 void register_softmax();
 void register_cross_entropy();
 void register_narrow_product();
