@@ -89,6 +89,12 @@ void ConvolutionOp::fields(Fields& fields) {
     fields.optional("groups", groups_, positive_count);
 }
 
+std::string_view ConvolutionOp::causal_setting() const {
+    if (!looks_ahead(geometry_, is_transposed())) return {};
+    return is_transposed() ? R"(all its "padding" after the sequence, such as [[0, 2]] for a kernel of 3)"
+                           : R"(all its "padding" before the sequence, such as [[2, 0]] for a kernel of 3)";
+}
+
 void ConvolutionOp::configure() {
     require_inputs(1);
     if (window_.ceil_mode) fail("a convolution has no ceil mode");

@@ -19,6 +19,7 @@ public:
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] std::vector<TensorSpec> parameter_specs() const override;
     [[nodiscard]] bool is_product() const override;
+    [[nodiscard]] std::string_view causal_setting() const override;
 
 protected:
     void fields(Fields& fields) override;

@@ -22,6 +22,10 @@ void PoolOp::configure() {
     set_geometry(window_.over(input_shape()));
 }
 
+std::string_view PoolOp::causal_setting() const {
+    return looks_ahead(geometry()) ? R"(a "window" of 2 and a "padding" of [[1, 0]])" : "";
+}
+
 std::vector<TensorSpec> PoolOp::output_specs() const {
     const Shape shape = shape_of(geometry(), &WindowAxis::output, input_shape().back());
     if (!rule().is_max()) return {{.shape = shape}};

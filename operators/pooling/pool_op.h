@@ -23,6 +23,7 @@ public:
     [[nodiscard]] bool reverses() const final { return false; }
     [[nodiscard]] std::vector<TensorSpec> output_specs() const override;
     [[nodiscard]] BackwardReads backward_reads() const override { return {.inputs = false, .output = false}; }
+    [[nodiscard]] std::string_view causal_setting() const override;
 
     void forward_propagate(ForwardPropagation& forward, size_t layer, bool is_training) const override;
     void back_propagate(ForwardPropagation& forward, BackPropagation& backward, size_t layer) const override;

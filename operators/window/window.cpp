@@ -145,6 +145,11 @@ Shape shape_of(const WindowGeometry& geometry, int WindowAxis::* size, Index cha
     return Shape(extents);
 }
 
+bool looks_ahead(const WindowGeometry& geometry, bool transposed) {
+    const WindowAxis& axis = geometry.columns;
+    return geometry.rank == 1 && axis.input == axis.output && (transposed ? axis.before : axis.after) > 0;
+}
+
 LibraryWindow::LibraryWindow(const WindowGeometry& geometry) : geometry_(geometry) {
     geometry_.rank = std::max(geometry.rank, 2);
 }

@@ -36,6 +36,9 @@ WindowGeometry adaptive_windows(const Shape& image, Index rank, const Axes& side
 /// One size of each of the geometry's own axes, and then `channels`.
 Shape shape_of(const WindowGeometry& geometry, int WindowAxis::* size, Index channels);
 
+/// Whether it keeps the length of a sequence, and lets a position see later ones. `transposed` swaps the two sides.
+bool looks_ahead(const WindowGeometry& geometry, bool transposed = false);
+
 /// The geometry as oneDNN and cuDNN take it, with at least two axes.
 class LibraryWindow {
 public:

@@ -135,6 +135,16 @@ TEST_CASE("A language model may not see the tokens that it is to predict") {
     CHECK_THAT(error_with(R"("type": "gru", "units": 2, "return_sequences": true, "bidirectional": true)"),
                mentions("bidirectional"));
     CHECK(error_with(R"("type": "attention", "heads": 1, "causal": true)").empty());
+
+    const std::string filtering = R"("filters": 2, "kernel": 2, "padding": )";
+    CHECK_THAT(error_with(R"("type": "conv1d", )" + filtering + R"("same")"), mentions("before the sequence"));
+    CHECK(error_with(R"("type": "conv1d", )" + filtering + "[[1, 0]]").empty());
+    CHECK_THAT(error_with(R"("type": "conv_transpose1d", )" + filtering + "[[1, 0]]"), mentions("after the sequence"));
+    CHECK(error_with(R"("type": "conv_transpose1d", )" + filtering + "[[0, 1]]").empty());
+
+    const std::string pooling = R"("type": "pool1d", "window": 2, "stride": 1, "padding": )";
+    CHECK_THAT(error_with(pooling + "[[0, 1]]"), mentions("'mix' sees the later"));
+    CHECK(error_with(pooling + "[[1, 0]]").empty());
 }
 
 TEST_CASE("A description's embedding limits the vocabulary") {
