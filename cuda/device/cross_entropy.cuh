@@ -21,14 +21,11 @@ struct CrossEntropy {
                 term_delta.compute(row, term_delta.read(row), channels.lanes, none)[0]};
     }
 
-    template <int width>
-    __forceinline__ void compute(const RowTeam<width>& team, unsigned columns, const Row& known) const {
-        const CrossEntropyRow<T, width> row(team, logits, {class_weights, smoothing, columns}, known.label);
+    template <class Team>
+    __forceinline__ void compute(const Team& team, unsigned columns, const Row& known) const {
+        const CrossEntropyRow row(team, logits, {class_weights, smoothing, columns}, known.label);
         const bool counts = !ignores_padding || known.label != ~0U;
-        if constexpr (learns)
-            row.for_each_slope([&](unsigned column, float slope) {
-                deltas[team.at(column)] = static_cast<T>(counts ? slope * known.delta : 0.0F);
-            });
+        if constexpr (learns) row.write_deltas(deltas, [&](float slope) { return counts ? slope * known.delta : 0; });
         if constexpr (scores) {
             const float term = row.term();
             const float hit = row.hit();
@@ -50,27 +47,14 @@ struct CrossEntropy {
     float smoothing;
 };
 
-template <class Loss, int width>
+template <class Loss, class Team>
 __global__ void __launch_bounds__(block_size) cross_entropy(const Loss loss, unsigned rows, unsigned columns) {
-    const RowTeam<width> team(rows, columns);
+    const Team team(rows, columns);
     wait_for_earlier_steps();
     loss.compute(team, columns, loss.read(min(team.row, rows - 1)));
 }
 
 constexpr int wide_block = 512;
-
-/// Combines the threads' values in a fixed order, and gives each the result.
-template <class Combine>
-__forceinline__ float over_block(float value, const Combine& combine) {
-    __shared__ float of_warps[wide_block / 32];
-    unrolled<5>([&](int i) { value = combine(value, __shfl_xor_sync(~0U, value, 1 << i)); });
-    __syncthreads();
-    if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = value;
-    __syncthreads();
-    value = of_warps[0];
-    unrolled<wide_block / 32 - 1>([&](int i) { value = combine(value, of_warps[i + 1]); });
-    return value;
-}
 
 /// Shares out `use(i, read(i))` among the block, with several reads in flight.
 template <class Read, class Use>
@@ -109,7 +93,6 @@ __forceinline__ void compute_wide_row(const CrossEntropy<T, TermDelta, scores, l
             action(pack, column, values, is_whole);
         });
     };
-    const auto add = [](float a, float b) { return a + b; };
 
     const auto known = loss.read(blockIdx.x);
     const bool counts = !ignores_padding || known.label != ~0U;
@@ -125,9 +108,9 @@ __forceinline__ void compute_wide_row(const CrossEntropy<T, TermDelta, scores, l
         unrolled<lanes>([&](int i) { own_total += __expf(values[i] - larger); });
         if (loss.smoothing > 0) unrolled<lanes>([&](int i) { own_logits += column + i < columns ? values[i] : 0; });
     });
-    const float largest = over_block(own_largest, [](float a, float b) { return fmaxf(a, b); });
-    const float total = over_block(own_total * __expf(own_largest - largest), add);
-    const float mean_logit = loss.smoothing > 0 ? over_block(own_logits, add) / columns : 0;
+    const float largest = team_reduce<wide_block>(own_largest, [](float a, float b) { return fmaxf(a, b); });
+    const float total = team_sum<wide_block>(own_total * __expf(own_largest - largest));
+    const float mean_logit = loss.smoothing > 0 ? team_sum<wide_block>(own_logits) / columns : 0;
 
     const WeightedTarget target{loss.class_weights, loss.smoothing, columns};
     const float on_label = target.on_label(known.label);

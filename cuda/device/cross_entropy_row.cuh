@@ -7,11 +7,10 @@
 /// A row's target, times the classes' weights. Those are null if they are all 1.
 struct WeightedTarget {
     // Labels that were handed over in device memory have not been checked; a wrong one makes the loss NaN.
-    float weight(unsigned column) const {
-        return column >= columns ? nanf("") : class_weights ? class_weights[column] : 1;
-    }
+    float weight(unsigned label) const { return label < columns ? class_weight(label) : nanf(""); }
+    float class_weight(unsigned column) const { return class_weights ? class_weights[column] : 1; }
     float on_label(unsigned label) const { return (1 - smoothing) * weight(label); }
-    float smoothed(unsigned column) const { return smoothing / columns * weight(column); }
+    float smoothed(unsigned column) const { return smoothing / columns * class_weight(column); }
 
     const float* class_weights;
     float smoothing;
@@ -19,42 +18,51 @@ struct WeightedTarget {
 };
 
 /// The whole team takes part in each of these.
-template <class T, int width>
+template <class T, class Team>
 struct CrossEntropyRow {
-    CrossEntropyRow(const RowTeam<width>& team, const T* logits, const WeightedTarget& target, unsigned label)
+    using Column = typename Team::Column;
+
+    __forceinline__ CrossEntropyRow(const Team& team, const T* logits, const WeightedTarget& target, unsigned label)
         : team(team), softmax(team, logits), target(target), label(label) {}
 
-    float hit() const {
+    __forceinline__ float hit() const {
         const unsigned none = target.columns;
         const unsigned predicted = team.reduce(
-            none, [&](unsigned column) { return softmax.logit(column) == softmax.largest ? column : none; },
+            none, [&](Column column) { return softmax.logits[column] == softmax.largest ? unsigned{column} : none; },
             [](unsigned a, unsigned b) { return min(a, b); });
         return predicted == label ? 1 : 0;
     }
 
     /// Only the leader gets it.
-    float term() const {
+    __forceinline__ float term() const {
         const float log_total = logf(softmax.total);
-        const auto surprise = [&](unsigned column) { return log_total + (softmax.largest - softmax.logit(column)); };
-        const auto smoothed = [&](unsigned column) { return target.smoothed(column) * surprise(column); };
+        const auto surprise = [&](float logit) { return log_total + (softmax.largest - logit); };
+        const auto smoothed = [&](Column column) { return target.smoothed(column) * surprise(softmax.logits[column]); };
         const float all_smoothed = target.smoothing > 0 ? team.sum(smoothed) : 0;
-        return team.leads() ? target.on_label(label) * surprise(min(label, target.columns - 1)) + all_smoothed : 0;
+        if (!team.leads()) return 0;
+        const auto label_logit = static_cast<float>(softmax.logits.elements[min(label, target.columns - 1)]);
+        return target.on_label(label) * surprise(label_logit) + all_smoothed;
     }
 
-    /// Calls `action(column, slope)`.
-    template <class Action>
-    void for_each_slope(const Action& action) const {
-        const bool smooths = target.smoothing > 0;
-        const float all_smoothed = smooths ? team.sum([&](unsigned column) { return target.smoothed(column); }) : 0;
+    /// Writes `delta_for(slope)` for each logit.
+    template <class DeltaFor>
+    __forceinline__ void write_deltas(T* deltas, const DeltaFor& delta_for) const {
         const float on_label = target.on_label(label);
-        team.for_each_column([&](unsigned column) {
-            const float wanted = (column == label ? on_label : 0) + (smooths ? target.smoothed(column) : 0);
-            action(column, softmax.probability(column) * (on_label + all_smoothed) - wanted);
-        });
+        const auto write = [&](float all_smoothed, const auto& smoothed) {
+            team.write(deltas, [&](Column column) {
+                const float wanted = (column == label ? on_label : 0) + smoothed(column);
+                return delta_for(softmax.probability(column) * (on_label + all_smoothed) - wanted);
+            });
+        };
+        const auto smoothed = [&](unsigned column) { return target.smoothed(column); };
+        if (target.smoothing > 0)
+            write(team.sum(smoothed), smoothed);
+        else
+            write(0, [](unsigned) { return 0.0F; });
     }
 
-    const RowTeam<width>& team;
-    const SoftmaxRow<T, width> softmax;
+    const Team& team;
+    const SoftmaxRow<T, Team> softmax;
     const WeightedTarget target;
     const unsigned label;
 };

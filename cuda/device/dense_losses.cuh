@@ -61,7 +61,7 @@ struct CrossEntropy {
     template <class Team, class Memory>
     __forceinline__ void slopes(const Team& team, Memory& memory, float divisor) const {
         const float share = !divides_by_weights ? slope : divisor > 0 ? slope / divisor : 0;
-        row(team, memory).for_each_slope([&](unsigned column, float s) { memory.deltas[team.at(column)] = s * share; });
+        row(team, memory).write_deltas(memory.deltas, [&](float own_slope) { return own_slope * share; });
     }
 
     template <class Team, class Memory>
@@ -77,7 +77,7 @@ private:
 
     template <int width, int rows>
     __forceinline__ auto row(const RowTeam<width>& team, const LossMemory<rows, classes>& memory) const {
-        return CrossEntropyRow<float, width>(team, memory.predictions, target(), memory.targets[team.row]);
+        return CrossEntropyRow(team, memory.predictions, target(), memory.targets[team.row]);
     }
 };
 
@@ -94,8 +94,7 @@ struct PointwiseLoss {
     template <class Team, class Memory>
     __forceinline__ void slopes(const Team& team, Memory& memory, float) const {
         Sums<Formulas::sum_count, 1> unused;
-        team.for_each_column(
-            [&](unsigned column) { memory.deltas[team.at(column)] = at(team.at(column), memory, unused); });
+        team.write(memory.deltas, [&](unsigned column) { return at(team.at(column), memory, unused); });
     }
 
     template <class Team, class Memory>

@@ -1,7 +1,7 @@
 #include <lamina/cuda/kernels/cross_entropy.h>
 #include <lamina/cuda/kernels/formula_printer.h>
 #include <lamina/cuda/kernels/kernels.h>
-#include <lamina/cuda/kernels/sources.h>
+#include <lamina/cuda/kernels/row_team.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/operators/losses/cross_entropy_op.h>
 
@@ -84,12 +84,11 @@ LateBytes CrossEntropyPass::argument() const {
 
 KernelSource CrossEntropyPass::source() const {
     if (is_wide(*this)) return {print(), "wide_cross_entropy<Loss>"};
-    return {print(), fmt::format("cross_entropy<Loss, {}>", team_width(logits->columns()))};
+    return {print(), fmt::format("cross_entropy<Loss, {}>", RowTeam(*logits).name())};
 }
 
 void CrossEntropyPass::add_to(PlanBuilder& plan) const {
-    const Index rows_in_block = is_wide(*this) ? 1 : block_size / team_width(logits->columns());
-    const Launch launch{.grid = {divide_up(logits->rows(), rows_in_block)},
+    const Launch launch{.grid = {is_wide(*this) ? logits->rows() : RowTeam(*logits).blocks_for(logits->rows())},
                         .block = {is_wide(*this) ? wide_block : block_size},
                         .arguments = {argument(), narrow(logits->rows()), narrow(logits->columns())},
                         .starts_early = true};

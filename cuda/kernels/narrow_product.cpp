@@ -2,7 +2,7 @@
 #include <lamina/cuda/kernels/formula_printer.h>
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/narrow_product.h>
-#include <lamina/cuda/kernels/sources.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/kernel/pointwise_chain.h>
 #include <lamina/operators/linear/bias_op.h>
@@ -25,7 +25,8 @@ Index lanes_of(const LinearPass& pass) {
 Index width_of(const LinearPass& pass) {
     constexpr Index enough_threads = 1 << 17;
     const Index wanted = std::max<Index>(8, divide_up(enough_threads, pass.x->rows()));
-    return team_width(std::max(std::min(wanted, pass.x->columns() / lanes_of(pass)), pass.y->columns()));
+    const Index busy = std::min({wanted, pass.x->columns() / lanes_of(pass), warp_size});
+    return power_of_two_from(std::max(busy, pass.y->columns()));
 }
 
 std::string print_shape(const LinearPass& pass) {

@@ -1,12 +1,10 @@
 #include <lamina/cuda/kernels/kernels.h>
-#include <lamina/cuda/kernels/sizes.h>
+#include <lamina/cuda/kernels/row_team.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/kernel/kernel.h>
 #include <lamina/operators/activation/softmax_op.h>
-
-#include <algorithm>
 
 namespace lamina::cuda {
 namespace {
@@ -15,12 +13,10 @@ namespace {
 void add_row_step(PlanBuilder& plan, const Node& node, std::string_view direction, std::vector<TensorRef> reads,
                   std::vector<TensorRef> writes) {
     const TensorView& matrix = *reads.front();
-    const Index width = team_width(matrix.columns());
-
-    Launch launch{
-        .kernel = load_kernel(softmax_source(fmt::format("{}_{}", node.op->type(), direction), matrix.type, width)),
-        .grid = {divide_up(matrix.rows(), block_size / width)},
-        .arguments = {reads.begin(), reads.end()}};
+    Launch launch{.kernel = load_kernel(softmax_source(fmt::format("{}_{}", node.op->type(), direction), matrix)),
+                  .grid = {RowTeam(matrix).blocks_for(matrix.rows())},
+                  .arguments = {reads.begin(), reads.end()},
+                  .starts_early = true};
     launch.arguments.insert(launch.arguments.end(), writes.begin(), writes.end());
     launch.arguments.insert(launch.arguments.end(), {narrow(matrix.rows()), narrow(matrix.columns())});
     plan.add({.kernel = std::string(node.op->type()),
@@ -45,11 +41,9 @@ public:
 
 }  // namespace
 
-Index team_width(Index columns) { return std::min(warp_size, power_of_two_from(columns)); }
-
-KernelSource softmax_source(std::string_view function, DataType type, Index team_width) {
+KernelSource softmax_source(std::string_view function, const TensorView& matrix) {
     return {"#include <lamina/cuda/device/softmax.cuh>",
-            fmt::format("{}<{}, {}>", function, device_name(type), team_width)};
+            fmt::format("{}<{}, {}>", function, device_name(matrix.type), RowTeam(matrix).name())};
 }
 
 void register_softmax() {

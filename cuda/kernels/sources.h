@@ -13,11 +13,8 @@ namespace lamina::cuda {
 KernelSource gather_source(const Gather& gather);
 KernelSource concat_source(DataType type, Index lanes, bool joins);
 
-/// How many threads share a row of so many columns, as a RowTeam of row_team.cuh.
-Index team_width(Index columns);
-
 /// `function` is one of the kernels of softmax.cuh.
-KernelSource softmax_source(std::string_view function, DataType type, Index team_width);
+KernelSource softmax_source(std::string_view function, const TensorView& matrix);
 
 /// `function` is one of the kernels of pool.cuh.
 KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits);

@@ -21,7 +21,7 @@ TEST_CASE("The kernels compile") {
     const Index lanes = 16 / size_of(type);
 
     for (const char* function : {"softmax_forward", "softmax_backward"})
-        check_compiles(cuda::softmax_source(function, type, type == DataType::F32 ? 1 : 32));
+        check_compiles(cuda::softmax_source(function, {nullptr, {3, type == DataType::F32 ? 5001 : 2000}, type}));
     for (const bool joins : {false, true}) check_compiles(cuda::concat_source(type, joins ? lanes : 1, joins));
 }
 

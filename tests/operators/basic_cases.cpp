@@ -61,8 +61,14 @@ std::vector<Case> activation_cases() {
     }
     cases.push_back({"log softmax", {{5, 37}, {LogSoftmax{}}}});
     cases.push_back({"log softmax of a vector", {{10}, {LogSoftmax{}}}});
-    cases.push_back({"softmax of two", {{2}, {Activation{"softmax"}}}, 300});
-    cases.push_back({"softmax of a thousand", {{1000}, {Activation{"softmax"}}}});
+    return cases;
+}
+
+/// On the GPU, rows that take one thread, part of a warp, a warp, several warps, and more than a block can hold.
+std::vector<Case> softmax_cases() {
+    std::vector<Case> cases{{"softmax of two", {{2}, {Activation{"softmax"}}}, 300}};
+    for (const Index classes : {136, 1000, 1031, 4099, 8200})
+        cases.push_back({"softmax of " + std::to_string(classes), {{classes}, {Activation{"softmax"}}}, 5});
     return cases;
 }
 
@@ -82,6 +88,7 @@ std::vector<Case> graph_and_loss_cases() {
 
 const Family pointwise("Pointwise chains", pointwise_cases);
 const Family activation("Activations", activation_cases);
+const Family softmax("Softmaxes", softmax_cases);
 const Family graph_and_loss("Branches and losses", graph_and_loss_cases);
 
 }  // namespace

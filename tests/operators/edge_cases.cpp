@@ -209,6 +209,35 @@ TEST_CASE("Cross-entropy is exact for huge logits and counts the first maximum a
     CHECK(metrics.accuracy == Approx(1.0 / 3));
 }
 
+TEST_CASE("Softmax gives nothing to -infinity, and keeps NaN to its row", "[device]") {
+    for (const Index classes : {136, 1031, 8200}) {
+        Values logits(3 * classes, -infinity);
+        Values expected(3 * classes, 0);
+        for (const Index likely : {Index{1}, classes - 1, 2 * classes + 7, 3 * classes - 9}) {
+            logits[likely] = 1e4;
+            expected[likely] = 0.5;
+        }
+        logits[classes] = 1;
+        logits[2 * classes - 1] = nan;
+        std::fill_n(expected.begin() + classes, classes, nan);
+
+        for (const Execution& execution : all_executions()) {
+            INFO(classes << " classes on " << describe(execution));
+            const Network network({classes}, {Activation{"softmax"}}, execution);
+            CHECK(relative_error(ForwardPropagation(network).predict(Tensor::from({3, classes}, logits)),
+                                 Tensor::from({3, classes}, expected)) <= tolerance(execution.precision));
+        }
+    }
+}
+
+TEST_CASE("Cross-entropy counts the first maximum of a long row as the prediction", "[device]") {
+    constexpr Index classes = 2052;
+    Values logits(3 * classes, 0);
+    for (Index row = 0; row < 3; ++row) logits[row * classes + 1023] = logits[row * classes + 2051] = 1;
+    const Dataset data(Tensor::from({3, classes}, logits), Tensor::from({3}, std::vector{1023, 2051, 1023}));
+    CHECK(evaluate(Network({classes}, {Flatten{}}, execution()), CrossEntropy{}, data).accuracy == Approx(2.0 / 3));
+}
+
 TEST_CASE("PoolOp is set by sizes and loads from JSON") {
     STATIC_REQUIRE(!std::is_copy_constructible_v<PoolOp>);
     PoolOp pool;

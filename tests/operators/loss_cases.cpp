@@ -8,6 +8,8 @@ Graph unchanged(const Shape& shape) { return {shape, {Activation{"identity"}}}; 
 
 std::vector<Case> loss_cases() {
     const Numbers weights{0.5, 2, 0, 1.25, 3};
+    std::vector<double> many_weights(8200);
+    for (size_t i = 0; i < many_weights.size(); ++i) many_weights[i] = 0.5 * static_cast<double>(1 + i % 3);
     return {
         {"summed squared error", unchanged({3, 5}), 7, MeanSquaredError{.reduction = Reduction::Sum}},
         {"absolute error", unchanged({37}), 5, MeanAbsoluteError{}},
@@ -23,6 +25,9 @@ std::vector<Case> loss_cases() {
         {"padding, class weights and smoothing", unchanged({4, 5}), 5,
          CrossEntropy{weights, 0.1, Reduction::Mean, true}},
         {"summed class weights", unchanged({5}), 1, CrossEntropy{weights, 0.3, Reduction::Sum}},
+        {"classes for several warps", unchanged({2052}), 7,
+         CrossEntropy{.label_smoothing = 0.1, .ignore_padding = true}},
+        {"many class weights and smoothing", unchanged({8200}), 2, CrossEntropy{many_weights, 0.1}},
     };
 }
 
