@@ -58,6 +58,12 @@ inline float max_or_nan(float a, float b) {
     return larger;
 }
 
+inline float min_or_nan(float a, float b) {
+    float smaller;
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(smaller) : "f"(a), "f"(b));
+    return smaller;
+}
+
 /// Neighbouring elements that one thread moves at once.
 template <class T, int lanes>
 struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Pack {
@@ -135,12 +141,12 @@ struct Words {
     Type words[count];
 };
 
-/// `index` counts packs, not elements.
+/// `index` counts packs, not elements. One that is not `wanted` is not read, and is zero.
 template <int lanes, class T>
-Pack<T, lanes> load(const T* tensor, unsigned index) {
+Pack<T, lanes> load(const T* tensor, unsigned index, bool wanted = true) {
     using W = Words<Pack<T, lanes>>;
-    W read;
-    for (int i = 0; i < W::count; ++i) read.words[i] = reinterpret_cast<const W*>(tensor)[index].words[i];
+    W read{};
+    for (int i = 0; i < W::count && wanted; ++i) read.words[i] = reinterpret_cast<const W*>(tensor)[index].words[i];
     Pack<T, lanes> pack;
     memcpy(&pack, &read, sizeof pack);
     return pack;

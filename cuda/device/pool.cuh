@@ -2,7 +2,8 @@
 
 // The two passes of PoolBase, compiled for one geometry. A thread takes one pack of channels. `Pool` supplies: the
 // types T and Winner; geometry(); lanes; packs in a pixel; is_max, reverses, counts_padding and ignores_nan; splits,
-// the number of threads, along y, that share a large window; and tile(), the cells of the image that one thread writes.
+// the number of threads, along y, that share a large window; and tile(), the cells of the image that one thread writes,
+// in each of so many samples.
 
 #include <lamina/cuda/device/pack.cuh>
 #include <lamina/operators/window/window_map.h>
@@ -89,9 +90,8 @@ __forceinline__ void join_splits(float (&value)[Pool::lanes], int (&winner)[Pool
 
 /// `winners` may be null, unless they are given.
 template <class Pool>
-__global__ void __launch_bounds__(block_size)
-    pool_reduce(const typename Pool::T* __restrict__ image, typename Pool::T* __restrict__ pooled,
-                typename Pool::Winner* __restrict__ winners, unsigned packs) {
+__global__ void __launch_bounds__(block_size) pool_reduce(const typename Pool::T* image, typename Pool::T* pooled,
+                                                          typename Pool::Winner* winners, unsigned packs) {
     using T = typename Pool::T;
     constexpr WindowGeometry geometry = Pool::geometry();
     constexpr int lanes = Pool::lanes;
@@ -100,6 +100,7 @@ __global__ void __launch_bounds__(block_size)
     const unsigned index = min(thread_index(), packs - 1);
     const Position<geometry.planes.output, geometry.rows.output, geometry.columns.output, Pool::packs> at(index);
 
+    wait_for_earlier_steps();
     float value[lanes];
     int winner[lanes];
     Pack<typename Pool::Winner, lanes> positions{};
@@ -215,8 +216,8 @@ struct TiledAxis {
 /// Each cell gathers from the windows that cover it, so nothing is cleared first and nothing is added atomically.
 template <class Pool>
 __global__ void __launch_bounds__(block_size)
-    pool_spread(const typename Pool::T* __restrict__ pooled, const typename Pool::Winner* __restrict__ winners,
-                typename Pool::T* __restrict__ image, unsigned packs) {
+    pool_spread(const typename Pool::T* pooled, const typename Pool::Winner* winners, typename Pool::T* image,
+                unsigned packs) {
     constexpr WindowGeometry geometry = Pool::geometry();
     constexpr int lanes = Pool::lanes;
     constexpr WindowCell tile = Pool::tile();
@@ -225,6 +226,7 @@ __global__ void __launch_bounds__(block_size)
     constexpr TiledAxis rows{geometry.rows, tile.row};
     constexpr TiledAxis columns{geometry.columns, tile.column};
     constexpr int windows = planes.windows() * rows.windows() * columns.windows();
+    wait_for_earlier_steps();
     if (thread_index() >= packs) return;
 
     const Position<planes.tiles(), rows.tiles(), columns.tiles(), Pool::packs> at(thread_index());
@@ -235,7 +237,8 @@ __global__ void __launch_bounds__(block_size)
                           at.cell.column * size.column + column};
     };
 
-    Pack<float, lanes> value[cells] = {};
+    const unsigned first_sample = at.sample * Pool::samples;
+    Pack<float, lanes> value[Pool::samples][cells] = {};
 #pragma unroll(windows <= 9 ? windows : 1)
     for (int turn = 0; turn < windows; ++turn) {
         const WindowCell step = WindowCell::numbered(turn, rows.windows(), columns.windows());
@@ -254,22 +257,26 @@ __global__ void __launch_bounds__(block_size)
         // A window beyond the output reads the nearest one instead, so that no load waits on a branch.
         const WindowCell nearest{planes.nearest_window(window.plane), rows.nearest_window(window.row),
                                  columns.nearest_window(window.column)};
-        const unsigned index = geometry.output_pixel(at.sample, nearest) * Pool::packs + at.pack;
-        const auto arriving = load<lanes>(pooled, index);
-        Pack<typename Pool::Winner, lanes> positions{};
-        if constexpr (Pool::is_max) positions = load<lanes>(winners, index);
         const float share = Pool::is_max ? 1 : share_in_average<Pool>(nearest);
 
 #pragma unroll
-        for (int cell = 0; cell < cells; ++cell) {
-            const WindowCell tap = geometry.tap_at(window, cell_numbered(cell));
-            if (!covers(tap)) continue;
-            const int number = exists ? geometry.tap_number(tap) : -1;
-            unrolled<lanes>([&](int lane) {
-                float& total = value[cell].values[lane];
-                if (Pool::is_max ? positions.values[lane] == number : exists)
-                    total = Pool::is_max && Pool::reverses ? arriving[lane] : total + arriving[lane] * share;
-            });
+        for (int sample = 0; sample < Pool::samples; ++sample) {
+            const unsigned index = geometry.output_pixel(first_sample + sample, nearest) * Pool::packs + at.pack;
+            const auto arriving = load<lanes>(pooled, index);
+            Pack<typename Pool::Winner, lanes> positions{};
+            if constexpr (Pool::is_max) positions = load<lanes>(winners, index);
+
+#pragma unroll
+            for (int cell = 0; cell < cells; ++cell) {
+                const WindowCell tap = geometry.tap_at(window, cell_numbered(cell));
+                if (!covers(tap)) continue;
+                const int number = exists ? geometry.tap_number(tap) : -1;
+                unrolled<lanes>([&](int lane) {
+                    float& total = value[sample][cell].values[lane];
+                    if (Pool::is_max ? positions.values[lane] == number : exists)
+                        total = Pool::is_max && Pool::reverses ? arriving[lane] : total + arriving[lane] * share;
+                });
+            }
         }
     }
 
@@ -278,7 +285,9 @@ __global__ void __launch_bounds__(block_size)
         const WindowCell cell = cell_numbered(number);
         if (cell.plane >= planes.axis.input || cell.row >= rows.axis.input || cell.column >= columns.axis.input)
             continue;
-        store(image, geometry.input_pixel(at.sample, cell) * Pool::packs + at.pack,
-              rounded<typename Pool::T>(value[number]));
+#pragma unroll
+        for (int sample = 0; sample < Pool::samples; ++sample)
+            store(image, geometry.input_pixel(first_sample + sample, cell) * Pool::packs + at.pack,
+                  rounded<typename Pool::T>(value[sample][number]));
     }
 }

@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/rearrangements.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/runtime/launch.h>
 #include <lamina/framework/core/fail.h>
 #include <lamina/framework/kernel/kernel.h>
@@ -23,9 +24,13 @@ private:
 
     void add_step(PlanBuilder& plan, const IndexMap& applied, TensorRef source, TensorRef result) const {
         const Index packs = result->size() / lanes_for(result->type, applied.channels);
-        const Launch launch{.kernel = load_kernel(index_map_source(applied, result->type)),
-                            .grid = {divide_up(packs, block_size)},
-                            .arguments = {source, result, narrow(packs)}};
+        const Index all_images = result->size() / applied.channels / applied.result_pixels();
+        const bool has_few_taps = applied.most_taps(applied.rows) * applied.most_taps(applied.columns) <= 4;
+        const Index images = has_few_taps ? samples_for_a_thread(all_images, packs, 2) : 1;
+        const Launch launch{.kernel = load_kernel(index_map_source(applied, result->type, images)),
+                            .grid = {divide_up(packs / images, block_size)},
+                            .arguments = {source, result, narrow(packs / images)},
+                            .starts_early = true};
         plan.add({.kernel = std::string(node().op->type()),
                   .reads = {source},
                   .writes = {result},
@@ -42,14 +47,14 @@ std::string initializer(const AxisMap& axis) {
 
 }  // namespace
 
-KernelSource index_map_source(const IndexMap& map, DataType type) {
+KernelSource index_map_source(const IndexMap& map, DataType type, Index images) {
     return {fmt::format(R"(#include <lamina/cuda/device/index_map.cuh>
 struct Problem {{
     using T = {};
-    static constexpr int lanes = {};
+    static constexpr int lanes = {}, images = {};
     static constexpr IndexMap map() {{ return {{{}, {}, {}, {}}}; }}
 }};)",
-                        device_name(type), lanes_for(type, map.channels), initializer(map.rows),
+                        device_name(type), lanes_for(type, map.channels), images, initializer(map.rows),
                         initializer(map.columns), map.channels, map.is_transposed),
             "apply_index_map<Problem>"};
 }

@@ -1,5 +1,6 @@
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/pooling.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
 #include <lamina/cuda/runtime/launch.h>
@@ -60,7 +61,8 @@ private:
         const Launch launch{.kernel = load_kernel(pool_source("pool_reduce", op(), image->type, splits)),
                             .grid = {divide_up(packs, block_size / splits)},
                             .block = {block_size / splits, splits},
-                            .arguments = {image, pooled, winners_, narrow(packs)}};
+                            .arguments = {image, pooled, winners_, narrow(packs)},
+                            .starts_early = true};
         Step step{.kernel = name(), .reads = {image}, .writes = {pooled}, .run = launch.on(CudaContext::of(plan))};
         (op().reverses() ? step.reads : step.writes).push_back(winners_);
         plan.add(std::move(step));
@@ -72,9 +74,11 @@ private:
         const Index tiles = divide_up(geometry.planes.input, tile.plane) * divide_up(geometry.rows.input, tile.row) *
                             divide_up(geometry.columns.input, tile.column);
         const Index packs = packs_of(image) / geometry.input_pixel(1, {}) * tiles;
-        const Launch launch{.kernel = load_kernel(pool_source("pool_spread", op(), image->type, 1)),
-                            .grid = {divide_up(packs, block_size)},
-                            .arguments = {pooled, winners_, image, narrow(packs)}};
+        const Index samples = tile == WindowCell{1, 1, 1} ? samples_for_a_thread(image->shape[0], packs, 4) : 1;
+        const Launch launch{.kernel = load_kernel(pool_source("pool_spread", op(), image->type, 1, samples)),
+                            .grid = {divide_up(packs / samples, block_size)},
+                            .arguments = {pooled, winners_, image, narrow(packs / samples)},
+                            .starts_early = true};
         plan.add({.kernel = name(),
                   .reads = {pooled, winners_},
                   .writes = {image},
@@ -97,7 +101,7 @@ private:
 
 }  // namespace
 
-KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits) {
+KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits, Index samples) {
     const Index channels = op.input_shape().back();
     const Index lanes = lanes_for(type, channels);
     const WindowGeometry& geometry = op.geometry();
@@ -109,12 +113,12 @@ struct Pool {{
     using Winner = {};
     static constexpr WindowGeometry geometry() {{ return {{{}, {}, {}}}; }}
     static constexpr WindowCell tile() {{ return {{{}, {}, {}}}; }}
-    enum : int {{ lanes = {}, packs = {}, splits = {} }};
+    enum : int {{ lanes = {}, packs = {}, splits = {}, samples = {} }};
     static constexpr bool is_max = {}, reverses = {}, counts_padding = {}, ignores_nan = {};
 }};)",
                         device_name(type), device_name(resolve(op.winner_type(), Precision::Fp32)),
                         print_axis(geometry.planes), print_axis(geometry.rows), print_axis(geometry.columns),
-                        tile.plane, tile.row, tile.column, lanes, channels / lanes, splits, rule.is_max(),
+                        tile.plane, tile.row, tile.column, lanes, channels / lanes, splits, samples, rule.is_max(),
                         op.reverses(), rule.count_padding, rule.nan == PoolNan::Ignore),
             fmt::format("{}<Pool>", function)};
 }

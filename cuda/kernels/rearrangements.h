@@ -7,7 +7,8 @@
 
 namespace lamina::cuda {
 
-KernelSource index_map_source(const IndexMap& map, DataType type);
+/// A thread takes the same pack of so many `images`.
+KernelSource index_map_source(const IndexMap& map, DataType type, Index images);
 KernelSource swap_source(Index word_bytes);
 
 void register_concat();

@@ -16,8 +16,8 @@ KernelSource concat_source(DataType type, Index lanes, bool joins);
 /// `function` is one of the kernels of softmax.cuh.
 KernelSource softmax_source(std::string_view function, const TensorView& matrix);
 
-/// `function` is one of the kernels of pool.cuh.
-KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits);
+/// `function` is one of the kernels of pool.cuh, which says what `splits` and `samples` are.
+KernelSource pool_source(std::string_view function, const PoolBase& op, DataType type, Index splits, Index samples = 1);
 
 KernelSource sweep_source(const SweepProgram& program, Index lanes);
 

@@ -10,8 +10,8 @@ namespace lamina::test {
 TEST_CASE("The rearranging kernels compile") {
     const auto check = [](IndexMapOp&& op, DataType type) {
         op.set_input_shapes({{9, 6, 8}});
-        check_compiles(cuda::index_map_source(op.map(), type));
-        check_compiles(cuda::index_map_source(op.map().transposed(), type));
+        check_compiles(cuda::index_map_source(op.map(), type, 2));
+        check_compiles(cuda::index_map_source(op.map().transposed(), type, 1));
     };
     check(ResizeOp({.size = {40, 7}, .method = ResizeMethod::Bilinear}), DataType::BF16);
     check(ShapeToBatchOp(3, 2), DataType::F32);

@@ -15,6 +15,7 @@ std::vector<Case> resizing_cases() {
         {"bilinear, doubled", {{5, 3, 16}, {Resize{.scale = 2, .method = bilinear}}}},
         {"bilinear, up and down", {{3, 17, 5}, {Resize{.size = {19, 6}, .method = bilinear}}}},
         {"bilinear, aligned", {{1, 6, 4}, {Resize{.size = {3, 11}, .method = bilinear, .align_corners = true}}}},
+        {"bilinear, several images for a thread", {{75, 59, 15}, {Resize{.size = {80, 61}, .method = bilinear}}}, 4},
     };
 }
 
@@ -30,6 +31,7 @@ std::vector<Case> tiling_cases() {
         {"overlapping tiles, joined",
          {{3, 2, 5}, {BatchToShape{.size = {6, 3}, .stride = {2, 1}, .overhang = Overhang::Pad}}},
          12},
+        {"tiles of several images for a thread", {{55, 57, 15}, {ShapeToBatch{.tile = {10, 19}}}}, 6},
         {"a layer on tiles",
          {{6, 5, 2}, {ShapeToBatch{.tile = 3}, GroupNorm{.groups = 1}, BatchToShape{.size = {6, 5}}}}},
     };
@@ -44,6 +46,12 @@ std::vector<Case> group_norm_cases() {
         {"group norm of whole packs too wide for a block", {{2, 2056}, {GroupNorm{.groups = 8}}}, 1},
         {"group norm without parameters", {{7, 6}, {GroupNorm{.groups = 2, .affine = false}}}},
         {"group norm of a group too wide for a block", {{131, 259}, {GroupNorm{.groups = 1}}}, 2},
+        {"group norm in a cluster, of data that need no delta",
+         {{421, 64}, {GroupNorm{.groups = 4}}},
+         2,
+         {},
+         false,
+         false},
     };
 }
 

@@ -101,6 +101,8 @@ std::vector<Case> other_pooling_cases() {
         add("1-D adaptive pool with large windows", {901, 3}, AdaptivePool1d{.method = method, .size = 3});
         add("adaptive pool", {10, 7, 24}, AdaptivePool2d{.method = method, .size = {4, 3}});
         add("3-D adaptive pool that also enlarges", {5, 2, 6, 3}, AdaptivePool3d{.method = method, .size = {3, 5, 2}});
+        add("adaptive pool, several samples for a thread", {75, 59, 15}, AdaptivePool2d{.method = method, .size = 7});
+        cases.back().batch_size = 4;
     }
     return cases;
 }
