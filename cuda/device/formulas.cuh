@@ -4,6 +4,7 @@
 //
 //   lanes, sum_count, load_count, one_channel, has_ending
 //   channel(c)                                    The values that all the elements of a channel share.
+//   channels(pack, all)                           If it exists, the same for a pack of channels, with wider loads.
 //   read(index), prefetch(index, elements)        The packs that `compute` needs from memory.
 //   compute(index, packs, channels, sums, given)  Evaluates one pack, adds to the sums, and stores.
 //   end(c, channel(c), totals)                    Once for each channel, when all the elements are done.
@@ -36,9 +37,12 @@ struct Channels {
     typename Formulas::Channel lanes[Formulas::lanes];
 
     __forceinline__ Channels(const Formulas& formulas, unsigned pack) {
-        unrolled<Formulas::lanes>([&](int lane) {
-            lanes[lane] = formulas.channel(Formulas::one_channel ? 0 : pack * Formulas::lanes + lane);
-        });
+        if constexpr (requires { formulas.channels(pack, lanes); } && !Formulas::one_channel)
+            formulas.channels(pack, lanes);
+        else
+            unrolled<Formulas::lanes>([&](int lane) {
+                lanes[lane] = formulas.channel(Formulas::one_channel ? 0 : pack * Formulas::lanes + lane);
+            });
     }
 };
 

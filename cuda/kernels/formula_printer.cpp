@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/formula_printer.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/framework/core/fail.h>
 
 #include <algorithm>
@@ -88,18 +89,31 @@ private:
         return fmt::format("{}v{}", instructions_[i].stage == Stage::Before ? "own." : "", i);
     }
 
+    [[nodiscard]] bool packs_cross_rows() const {
+        return program_.channels > 1 && program_.channels % layout_.lanes != 0;
+    }
+
+    /// Whether the values for a pack of channels take one load. A tensor that has no memory yet will get it aligned.
+    [[nodiscard]] bool is_packed(size_t i) const {
+        const Instruction& read = instructions_[i];
+        const auto address = std::bit_cast<std::intptr_t>(read.tensor->data);
+        return !packs_cross_rows() && (address + read.offset() * size_of(read.tensor->type)) % cell_bytes == 0;
+    }
+
     [[nodiscard]] std::string expression(size_t i) const {
         const Instruction& instruction = instructions_[i];
         switch (instruction.operation) {
             case Operation::Constant:
                 return instruction.constant == 0 && !std::signbit(instruction.constant) ? "0" : fmt::format("a{}", i);
             case Operation::Scalar: return fmt::format("static_cast<float>(a{0}[offset{0}])", i);
-            case Operation::Channel: return fmt::format("static_cast<float>(a{0}[offset{0} + channel])", i);
+            case Operation::Channel:
+                return is_packed(i) ? fmt::format("c{}[lane]", i)
+                                    : fmt::format("static_cast<float>(a{0}[offset{0} + channel])", i);
             case Operation::Element:
                 return instruction.tensor == layout_.given ? "given[lane]" : fmt::format("packs.p{}[lane]", i);
             case Operation::Random:
-                return fmt::format("own.random{}.uniform({}index * lanes + lane)", i,
-                                   instruction.first > 0 ? fmt::format("first{} + ", i) : "");
+                return instruction.first > 0 ? fmt::format("own.random{0}.uniform(first{0} + index * lanes + lane)", i)
+                                             : fmt::format("own.random{}.uniform(index * lanes, lane)", i);
             case Operation::Sum: return fmt::format("totals[{}]", std::ranges::find(sums_, i) - sums_.begin());
             default: break;
         }
@@ -142,13 +156,19 @@ private:
         for (const size_t i : draws) line("lamina::RandomSequence random{}{{0}};", i);
         line("}};");
 
-        line("__forceinline__ Channel channel(unsigned channel) const {{");
-        if (program_.channels > 1 && program_.channels % layout_.lanes != 0) line("channel %= {};", program_.channels);
-        line("Channel own;");
+        line("template <int count> __forceinline__ void channels(unsigned pack, Channel (&all)[count]) const {{");
+        for (const size_t i : program_.find(Operation::Channel))
+            if (is_packed(i)) line("const auto c{0} = load<count>(a{0} + offset{0}, pack);", i);
+        line("unrolled<count>([&](int lane) {{");
+        line("[[maybe_unused]] Channel& own = all[lane];");
+        line("[[maybe_unused]] unsigned channel = pack * count + lane;");
+        if (packs_cross_rows()) line("channel %= {};", program_.channels);
         print_values(Stage::Before);
         for (const size_t i : draws)
             line("own.random{0} = lamina::RandomSequence(a{0}[0]).branch(a{0}[1]).branch(offset{0});", i);
-        line("return own; }}");
+        line("}}); }}");
+        line("__forceinline__ Channel channel(unsigned channel) const {{");
+        line("Channel one[1]; channels(channel, one); return one[0]; }}");
     }
 
     [[nodiscard]] bool is_mask(size_t i) const { return program_.is_mask(instructions_[i].tensor); }

@@ -14,6 +14,9 @@ struct SweepLaunch {
     Index sums;
     bool has_ending;
 
+    /// Most kernels go from the first row to the last, and so leave the last in the cache.
+    bool goes_backwards = true;
+
     [[nodiscard]] Step make_step(const CudaContext& context) const;
 };
 

@@ -1,6 +1,7 @@
 #include <lamina/cuda/kernels/formula_printer.h>
 #include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/meeting.h>
+#include <lamina/cuda/kernels/sizes.h>
 #include <lamina/cuda/kernels/sources.h>
 #include <lamina/cuda/kernels/sweep_launch.h>
 #include <lamina/cuda/runtime/cuda_backend.h>
@@ -31,6 +32,10 @@ Index lanes_of(const SweepProgram& program) {
     for (const auto& store : program.stores)
         if (store.per_element()) widen_for(store.tensor);
 
+    // Stores of over 16 bytes from each thread would each fill only half of every sector that they touch.
+    for (const auto& store : program.stores)
+        if (store.per_element()) lanes = std::min(lanes, cell_bytes / size_of(store.tensor->type));
+
     // Divisions are slow, and wait for each other in a thread. A small sweep of them is better spread thin.
     const Index enough_packs = Index{gpu().multiprocessors} * block_size * 4;
     while (lanes > 1 && program.size / lanes < enough_packs && divides(program)) lanes /= 2;
@@ -38,8 +43,9 @@ Index lanes_of(const SweepProgram& program) {
 }
 
 void shape_launch(Launch& launch, bool has_ending, Index rows, Index packs_in_row) {
-    // Blocks that meet at the end are narrow, to leave few partial sums.
-    launch.grid.x = divide_up(packs_in_row, has_ending ? 8 : 32);
+    // Blocks that meet at the end are narrow, to leave few partial sums, unless one row of wider ones fills the GPU.
+    const Index filling = std::clamp<Index>(packs_in_row / (Index{gpu().multiprocessors} * 4), 8, block_size);
+    launch.grid.x = divide_up(packs_in_row, has_ending ? std::bit_floor(narrow(filling)) : warp_size);
     launch.block.x = divide_up(packs_in_row, launch.grid.x);
     launch.block.y = block_size / launch.block.x;
 
@@ -74,19 +80,25 @@ Step SweepLaunch::make_step(const CudaContext& context) const {
     Launch launch{.kernel = load_kernel(source), .starts_early = true};
     shape_launch(launch, has_ending, rows, packs_in_row);
     const Meeting meeting(has_ending, sums, launch.grid, packs_in_row * lanes);
-    launch.arguments = {formulas, narrow(rows), narrow(packs_in_row), meeting.argument()};
+    const LateBytes order = goes_backwards ? struct_of({narrow((rows - 1) * packs_in_row), narrow(-packs_in_row)})
+                                           : struct_of({0U, narrow(packs_in_row)});
+    launch.arguments = {formulas, narrow(rows), narrow(packs_in_row), order, meeting.argument()};
     return {.run = launch.on(context)};
 }
 
 Step make_sweep_step(const CudaContext& context, const SweepProgram& program) {
     const Index lanes = lanes_of(program);
+
+    // After a sweep that only sums, another usually takes the same tensors, from the end that this leaves in the cache.
+    const bool only_sums = std::ranges::none_of(program.stores, &SweepProgram::Store::per_element);
     const SweepLaunch launch{.source = sweep_source(program, lanes),
                              .formulas = formula_arguments(program),
                              .size = program.size,
                              .channels = program.channels > 1 ? std::lcm(program.channels, lanes) : 1,
                              .lanes = lanes,
                              .sums = std::ssize(program.find(Operation::Sum)),
-                             .has_ending = program.has_ending()};
+                             .has_ending = program.has_ending(),
+                             .goes_backwards = !only_sums};
     return launch.make_step(context);
 }
 

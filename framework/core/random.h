@@ -17,13 +17,15 @@ public:
     /// A seed for something else.
     [[nodiscard]] constexpr unsigned long long key() const { return key_; }
 
-    [[nodiscard]] constexpr unsigned bits(unsigned position) const {
-        return scramble(scramble(position ^ static_cast<unsigned>(key_)) + static_cast<unsigned>(key_ >> 32U));
+    /// At `position + lane`, where the position is a multiple of a pack's size. Its lanes then share some of the work.
+    [[nodiscard]] constexpr unsigned bits(unsigned position, unsigned char lane = 0) const {
+        const unsigned keyed = folded(position ^ static_cast<unsigned>(key_)) ^ lane;
+        return scramble(folded(scramble(keyed) + static_cast<unsigned>(key_ >> 32U)));
     }
 
     /// In [0, 1), on a grid of 2^24 values.
-    [[nodiscard]] constexpr float uniform(unsigned position) const {
-        return static_cast<float>(static_cast<int>(bits(position) >> 8U)) * 0x1p-24F;
+    [[nodiscard]] constexpr float uniform(unsigned position, unsigned char lane = 0) const {
+        return static_cast<float>(static_cast<int>(bits(position, lane) >> 8U)) * 0x1p-24F;
     }
 
 private:
@@ -35,11 +37,12 @@ private:
         return x ^ (x >> 31U);
     }
 
-    // The finaliser of MurmurHash3. It needs only 32-bit products, which vectorise.
+    static constexpr unsigned folded(unsigned x) { return x ^ (x >> 16U); }
+
+    // After `folded`, the finaliser of MurmurHash3. It needs only 32-bit products, which vectorise.
     static constexpr unsigned scramble(unsigned x) {
-        x = (x ^ (x >> 16U)) * 0x85ebca6bU;
-        x = (x ^ (x >> 13U)) * 0xc2b2ae35U;
-        return x ^ (x >> 16U);
+        x *= 0x85ebca6bU;
+        return folded((x ^ (x >> 13U)) * 0xc2b2ae35U);
     }
 
     unsigned long long key_;

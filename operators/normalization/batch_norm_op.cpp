@@ -110,9 +110,10 @@ Symbol BatchNormOp::input_delta(const Operands& x, size_t /*input*/) const {
     const Symbol scale = inverse_deviation(x) * per_channel(parameter(weight));
     if (!uses_batch(x)) return x.delta * scale;
 
-    const auto count = static_cast<double>(x.rows);
-    const Symbol through_mean = per_channel(gradient(bias)) / count;
-    const Symbol through_variance = centered(x) * (per_channel(gradient(weight)) * inverse_deviation(x) / count);
+    // On the GPU, each thread would divide for each of its channels.
+    const double share = 1 / static_cast<double>(x.rows);
+    const Symbol through_mean = per_channel(gradient(bias)) * share;
+    const Symbol through_variance = centered(x) * (per_channel(gradient(weight)) * inverse_deviation(x) * share);
     return (x.delta - through_mean - through_variance) * scale;
 }
 

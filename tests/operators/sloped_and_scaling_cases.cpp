@@ -18,6 +18,7 @@ std::vector<Case> sloped_and_scaling_cases() {
         {"prelu by channel", {{5, 3, 24}, {PRelu{.slopes = Channel}}}},
         {"prelu by element", {{5, 3, 7}, {PRelu{.slopes = Element, .activation = "tanh"}}}},
         {"threshold", {{4, 5, 3}, {Threshold{}}}, 9},
+        {"threshold of enough elements for wide blocks", {{67, 127}, {Threshold{}}}, 19},
         {"scaling", {{4, 3}, {Scaling{.offset = {1, -2, 0.5}, .scale = 2}}}},
         {"unscaling", {{9, 16}, {Unscaling{.offset = 3, .scale = 0.25}}}},
         {"bounding", {{37, 2}, {Bounding{.lower = {-1, 0}, .upper = 1}}}},
