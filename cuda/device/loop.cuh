@@ -3,8 +3,15 @@
 // The kernels that run a strided::Loop. Each is given a `Spec`, a struct with the loop's formula, fold, types, ranks
 // and pack width as constants; extents and strides are arguments, so that one kernel serves many shapes.
 
-#include <lamina/cuda/device/loop_arguments.cuh>
 #include <lamina/cuda/device/pack.cuh>
+
+// The shared formulas, which are included next, prefer these to their own. Each is one instruction.
+namespace lamina::strided {
+inline float larger(float a, float b, bool propagates_nan) { return propagates_nan ? max_or_nan(a, b) : fmaxf(a, b); }
+inline float smaller(float a, float b, bool propagates_nan) { return propagates_nan ? min_or_nan(a, b) : fminf(a, b); }
+}  // namespace lamina::strided
+
+#include <lamina/cuda/device/loop_arguments.cuh>
 
 namespace lamina::cuda {
 
@@ -95,9 +102,12 @@ void write(const LoopArguments& loop, const Place& place, const Pack<T, lanes>& 
     store(static_cast<T*>(loop.data[0]) + place.offsets[0], 0, pack);
 }
 
-/// A thread reads all its packs before it writes any, so that the reads are in flight together.
-template <class Spec, int packs>
-__global__ void __launch_bounds__(block_size) map_loop(const __grid_constant__ LoopArguments loop) {
+/// Each row of the grid runs one of the loops. A thread reads all its packs before it writes any, so that the reads are
+/// in flight together.
+template <class Spec, int packs, int count>
+__global__ void __launch_bounds__(block_size) map_loop(const __grid_constant__ Values<LoopArguments, count> loops) {
+    const LoopArguments& loop = loops.lane[count > 1 ? blockIdx.y : 0];
+    wait_for_earlier_steps();
     const unsigned first = blockIdx.x * block_size * packs + threadIdx.x;
     Evaluation<Spec> evaluated[packs];
     Pack<typename Spec::Output, Spec::lanes> results[packs];
@@ -122,6 +132,7 @@ __global__ void __launch_bounds__(block_size) transpose_loop(const __grid_consta
     constexpr int padding = sizeof(T) < 4 ? 4 / sizeof(T) : 1;  // Puts a row's elements in different banks.
     __shared__ T tile[columns][rows + padding];
 
+    wait_for_earlier_steps();
     const Place origin = loop.kept.at<Spec::kept_rank>(blockIdx.x);
     const unsigned below = loop.kept.extents[0].quotient_of(blockIdx.x);
     const unsigned across = blockIdx.x - below * loop.kept.extents[0].value;
@@ -183,7 +194,25 @@ struct Team {
     }
 
     void merge(Partials& into, const Partials& other) const {
-        unrolled<width>([&](int i) { into.lane[i].merge(other.lane[i], loop.constants.propagates_nan); });
+        unrolled<width>([&](int i) { into.lane[i].merge(other.lane[i], Spec::propagates_nan); });
+    }
+
+    /// Folds in the pack that comes `index`th.
+    void take(Partials& into, const Values<typename Spec::Real, Spec::lanes>& values, unsigned index) const {
+        if constexpr (Spec::fold == Fold::ArgMax && Spec::packs_folded) {
+            // Finding a pack's largest and then its lane takes half the instructions of merging each element.
+            auto largest = values.lane[0];
+            unrolled<Spec::lanes - 1>(
+                [&](int i) { largest = strided::larger(largest, values.lane[i + 1], Spec::propagates_nan); });
+            int lane = 0;
+#pragma unroll
+            for (int i = Spec::lanes - 1; i >= 0; --i)
+                if (values.lane[i] == largest || (Spec::propagates_nan && strided::is_nan(values.lane[i]))) lane = i;
+            merge(into, {Partial::of(largest, index * Spec::lanes + lane)});
+        } else {
+            unrolled<Spec::lanes>(
+                [&](int i) { into.lane[i % width].merge(Partial::of(values.lane[i], index), Spec::propagates_nan); });
+        }
     }
 
     /// Merges the members' partials, always in the same order. True for the one member that then has the total.
@@ -211,6 +240,7 @@ struct Team {
 template <class Spec>
 __global__ void __launch_bounds__(block_size) fold_loop(const __grid_constant__ LoopArguments loop) {
     using Folders = Team<Spec, Spec::packs_folded>;
+    wait_for_earlier_steps();
     const Folders team{loop};
     auto own = team.empty();
 
@@ -221,14 +251,10 @@ __global__ void __launch_bounds__(block_size) fold_loop(const __grid_constant__ 
         };
         const auto take = [&](unsigned index, const Evaluation<Spec>& evaluated) {
             evaluated.write_mirror(loop);
-            unrolled<Spec::lanes>([&](int i) {
-                const unsigned position = Spec::packs_folded ? index * Spec::lanes + i : index;
-                own.lane[i % Folders::width].merge(Folders::Partial::of(evaluated.values.lane[i], position),
-                                                   loop.constants.propagates_nan);
-            });
+            team.take(own, evaluated.values, index);
         };
 
-        constexpr int in_flight = 4;
+        constexpr int in_flight = strided::input_count(Spec::formula) < 3 ? 4 : 2;
         const unsigned step = team.size * loop.parts;
         unsigned index = blockIdx.y * team.size + team.member;
         for (; index + (in_flight - 1) * step < loop.folded.size; index += in_flight * step) {
@@ -248,6 +274,7 @@ __global__ void __launch_bounds__(block_size) fold_loop(const __grid_constant__ 
 
 template <class Spec>
 __global__ void __launch_bounds__(block_size) merge_parts(const __grid_constant__ LoopArguments loop) {
+    wait_for_earlier_steps();
     const Team<Spec, true> team{loop};
     auto own = team.empty();
     if (team.has_output())

@@ -62,7 +62,8 @@ LoopVariant variant_of(const Loop& loop) {
                         .fold = loop.fold(),
                         .arithmetic = loop.arithmetic_type(),
                         .blends = loop.blends(),
-                        .mirrors = loop.mirror() != nullptr};
+                        .mirrors = loop.mirror() != nullptr,
+                        .propagates_nan = loop.constants().propagates_nan};
     std::ranges::transform(loop.tensors(), variant.types.begin(), &TensorView::type);
     if (loop.only_moves()) {
         constexpr std::array by_size{DataType::U8, DataType::U16, DataType::U32, DataType::U64};
@@ -80,7 +81,7 @@ LoopLaunch::LoopLaunch(const Loop& loop, Index multiprocessors) {
             fail("the GPU computes on tensors of at most {} elements, not {}; work on slices", max_elements,
                  to_string(tensor->shape));
 
-    arguments_.constants = loop.constants();
+    arguments_[0].constants = loop.constants();
     if (loop.fold() != strided::Fold::None)
         plan_fold(loop, variant_of(loop), multiprocessors);
     else if (input_count(loop.formula()) == 1 && loop.crossing_axis() < loop.kept().rank())
@@ -92,12 +93,12 @@ LoopLaunch::LoopLaunch(const Loop& loop, Index multiprocessors) {
 void LoopLaunch::plan_map(const Loop& loop, LoopVariant variant) {
     Nest kept = loop.kept();
     pack_innermost(loop, kept, 16, variant);
-    arguments_.kept = walk_of(kept);
+    arguments_[0].kept = walk_of(kept);
 
     // Narrow packs keep the memory busy only if each thread has several.
     const Index packs = std::clamp<Index>(32 / (variant.lanes * size_of(loop.type(0))), 2, 8);
     variant.kept_rank = kept.rank();
-    variant.sizes = {packs};
+    variant.sizes = {packs, 1};
     passes_[pass_count_++] = {variant, {divide_up(kept.size(), packs * block_size)}, {block_size}};
 }
 
@@ -114,12 +115,12 @@ void LoopLaunch::plan_transpose(const Loop& loop, LoopVariant variant) {
     const Index height = side * side / width;
     tiles.append(in_tiles(rows, height));
     tiles.append(in_tiles(columns, width));
-    arguments_.kept = walk_of(tiles);
+    arguments_[0].kept = walk_of(tiles);
 
     Nest cut;
     cut.append(rows);
     cut.append(columns);
-    arguments_.folded = walk_of(cut);
+    arguments_[0].folded = walk_of(cut);
 
     const Index each_thread = side * side / block_size;
     variant.function = Function::Transpose;
@@ -140,18 +141,22 @@ void LoopLaunch::plan_fold(const Loop& loop, LoopVariant variant, Index multipro
     pack_innermost(loop, variant.packs_folded ? folded : kept, most_lanes, variant);
     variant.kept_rank = kept.rank();
     variant.folded_rank = folded.rank();
-    arguments_.kept = walk_of(kept);
-    arguments_.folded = walk_of(folded);
+    arguments_[0].kept = walk_of(kept);
+    arguments_[0].folded = walk_of(folded);
 
     const Index neighbours = variant.packs_folded ? 1 : std::min(warp_size, power_of_two_from(kept.size()));
-    const Index team = std::min(power_of_two_from(folded.size() / (2 * least_packs)), block_size / neighbours);
+
+    // Along a row, more members read more of each cache line at once.
+    const Index members =
+        variant.packs_folded ? std::bit_floor(narrow(folded.size() / least_packs)) : folded.size() / (2 * least_packs);
+    const Index team = std::min(power_of_two_from(members), block_size / neighbours);
     const Index teams = block_size / team;
     const Index blocks = divide_up(kept.size(), teams);
 
     // Too few outputs to occupy the GPU: their elements are split into parts, at the price of a second launch.
     const Index useful_parts = folded.size() / (team * least_packs * 4);
     const Index parts = std::max<Index>(std::min(4 * multiprocessors / blocks, useful_parts), 1);
-    arguments_.parts = narrow(parts);
+    arguments_[0].parts = narrow(parts);
     passes_[pass_count_++] = {
         variant, {blocks, parts}, variant.packs_folded ? Extent{team, teams} : Extent{teams, team}};
     if (parts == 1) return;
@@ -163,20 +168,38 @@ void LoopLaunch::plan_fold(const Loop& loop, LoopVariant variant, Index multipro
     passes_[pass_count_++] = {variant, {divide_up(kept.size(), block_size / mergers)}, {mergers, block_size / mergers}};
 }
 
+bool LoopLaunch::join(const LoopLaunch& other) {
+    constexpr Index most_blocks = 1024;  // Beyond that, the idle blocks of a shorter loop cost more than a launch.
+    Pass& own = passes_[0];
+    const Extent grid{std::max(own.grid.x, other.passes_[0].grid.x), own.grid.y + 1};
+    LoopVariant wanted = other.passes_[0].variant;
+    wanted.sizes[1] = own.grid.y;
+    if (wanted.function != Function::Map || wanted != own.variant) return false;
+    if (grid.x > most_blocks || grid.y > std::ssize(arguments_)) return false;
+
+    arguments_.at(own.grid.y) = other.arguments_[0];
+    own.variant.sizes[1] = grid.y;
+    own.grid = grid;
+    return true;
+}
+
 void LoopLaunch::load_kernels() {
     for (Pass& pass : std::span(passes_.data(), pass_count_)) pass.kernel = loop_kernel(pass.variant);
 }
 
-void LoopLaunch::enqueue(const Loop& loop, void* scratch, cudaStream_t stream) const {
-    LoopArguments arguments = arguments_;
-    for (size_t i = 0; i < loop.tensors().size(); ++i) arguments.data[i] = loop.data(i);
-    arguments.mirror = loop.mirror() ? loop.mirror()->data : nullptr;
-    arguments.partials = scratch;
+void LoopLaunch::enqueue(std::span<const Loop> loops, void* scratch, cudaStream_t stream) const {
+    std::array arguments = arguments_;
+    for (size_t k = 0; k < loops.size(); ++k) {
+        for (size_t i = 0; i < loops[k].tensors().size(); ++i) arguments[k].data[i] = loops[k].data(i);
+        arguments[k].mirror = loops[k].mirror() ? loops[k].mirror()->data : nullptr;
+        arguments[k].partials = scratch;
+    }
 
-    void* address = &arguments;
-    for (const Pass& pass : passes())
-        check(cudaLaunchKernel(pass.kernel, dim3(narrow(pass.grid.x), narrow(pass.grid.y)),
-                               dim3(narrow(pass.block.x), narrow(pass.block.y)), &address, 0, stream));
+    void* address = arguments.data();
+    for (const Pass& pass : passes()) {
+        const Launch launch{.kernel = pass.kernel, .grid = pass.grid, .block = pass.block, .starts_early = true};
+        launch.enqueue(&address, stream);
+    }
 }
 
 }  // namespace lamina::cuda

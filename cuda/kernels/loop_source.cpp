@@ -17,14 +17,14 @@ struct Spec {{
     using Third = {};
     static constexpr auto formula = lamina::strided::Formula({});
     static constexpr auto fold = lamina::strided::Fold({});
-    static constexpr bool blends = {}, mirrors = {}, packs_folded = {};
+    static constexpr bool blends = {}, mirrors = {}, propagates_nan = {}, packs_folded = {};
     static constexpr int broadcasts = {}, lanes = {}, kept_rank = {}, folded_rank = {};
 }};
 )",
         device_name(variant.arithmetic), device_name(variant.types[0]), device_name(variant.types[1]),
         device_name(variant.types[2]), device_name(variant.types[3]), static_cast<int>(variant.formula),
-        static_cast<int>(variant.fold), variant.blends, variant.mirrors, variant.packs_folded, variant.broadcasts,
-        variant.lanes, variant.kept_rank, variant.folded_rank);
+        static_cast<int>(variant.fold), variant.blends, variant.mirrors, variant.propagates_nan, variant.packs_folded,
+        variant.broadcasts, variant.lanes, variant.kept_rank, variant.folded_rank);
 
     constexpr std::array names{"map_loop", "transpose_loop", "fold_loop", "merge_parts"};
     std::string kernel = fmt::format("lamina::cuda::{}<Spec", names.at(static_cast<size_t>(variant.function)));

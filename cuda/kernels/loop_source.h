@@ -16,6 +16,7 @@ struct LoopVariant {
     std::array<DataType, strided::max_operands> types{};
     bool blends = false;
     bool mirrors = false;
+    bool propagates_nan = true;
     bool packs_folded = false;  ///< Whether a pack's elements go to one output.
     unsigned broadcasts = 0;    ///< A bit for each operand that has one element for a whole pack.
     Index lanes = 1;

@@ -66,22 +66,25 @@ LateBytes struct_of(std::vector<Argument> members) {
     };
 }
 
+void Launch::enqueue(void** addresses, cudaStream_t stream) const {
+    const auto dimensions = [](Extent size) { return dim3(narrow(size.x), narrow(size.y), narrow(size.z)); };
+    std::vector<cudaLaunchAttribute> attributes = attributes_of(*this);
+    const cudaLaunchConfig_t configuration{.gridDim = dimensions(grid),
+                                           .blockDim = dimensions(block),
+                                           .dynamicSmemBytes = static_cast<size_t>(shared_bytes),
+                                           .stream = stream,
+                                           .attrs = attributes.data(),
+                                           .numAttrs = static_cast<unsigned>(attributes.size())};
+    check(cudaLaunchKernelExC(&configuration, kernel, addresses));
+}
+
 std::function<void()> Launch::on(const CudaContext& context) const {
     allow_sizes(*this);
     return [launch = *this, stream = context.stream()] {
         std::vector<std::vector<std::byte>> values(launch.arguments.size());
         std::vector<void*> addresses(values.size());
         for (size_t i = 0; i < values.size(); ++i) addresses[i] = (values[i] = launch.arguments[i].bytes()).data();
-
-        const auto dimensions = [](Extent size) { return dim3(narrow(size.x), narrow(size.y), narrow(size.z)); };
-        std::vector<cudaLaunchAttribute> attributes = attributes_of(launch);
-        const cudaLaunchConfig_t configuration{.gridDim = dimensions(launch.grid),
-                                               .blockDim = dimensions(launch.block),
-                                               .dynamicSmemBytes = static_cast<size_t>(launch.shared_bytes),
-                                               .stream = stream,
-                                               .attrs = attributes.data(),
-                                               .numAttrs = static_cast<unsigned>(attributes.size())};
-        check(cudaLaunchKernelExC(&configuration, launch.kernel, addresses.data()));
+        launch.enqueue(addresses.data(), stream);
     };
 }
 

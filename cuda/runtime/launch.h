@@ -63,6 +63,9 @@ struct Launch {
     /// Makes all the blocks run at once, so that they may wait for one another.
     bool is_cooperative = false;
 
+    /// Launches it now, with the arguments at these addresses.
+    void enqueue(void** addresses, cudaStream_t stream) const;
+
     /// What a Step runs.
     [[nodiscard]] std::function<void()> on(const CudaContext& context) const;
 

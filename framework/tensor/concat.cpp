@@ -102,13 +102,17 @@ void exchange(const TensorView& whole, std::span<const TensorView> parts, Blend 
         const auto band_of = [&](const TensorView& tensor) {
             return Operand(&tensor, {rows, tensor.size() / rows}).narrowed(0, row, std::min(band, rows - row));
         };
+        std::vector<strided::Loop> copies;
+        copies.reserve(parts.size());
         Index column = 0;
         for (const TensorView& part : parts) {
             const Operand alone = band_of(part);
             const Operand share = band_of(whole).narrowed(1, column, alone.shape[1]);
-            strided::run({strided::Formula::Scale, joins ? share : alone, {joins ? alone : share}, constants});
+            if (!part.empty())
+                copies.push_back({strided::Formula::Scale, joins ? share : alone, {joins ? alone : share}, constants});
             column += alone.shape[1];
         }
+        strided::run_together(copies);
     }
 }
 

@@ -32,6 +32,18 @@ TEST_CASE("The kernels of loops compile") {
     check_loop({Formula::Copy, &longs, {&halves}, {}, Fold::ArgMax});
 }
 
+TEST_CASE("Up to four small maps of one kind share a launch") {
+    const TensorView small{nullptr, {64, 64}};
+    const TensorView large{nullptr, {4096, 4096}};
+    const auto copy_of = [](const TensorView& x) { return cuda::LoopLaunch({Formula::Copy, &x, {&x}}, 132); };
+
+    cuda::LoopLaunch launch = copy_of(small);
+    CHECK(!launch.join(copy_of(large)));
+    CHECK(!launch.join({{Formula::Sqrt, &small, {&small}}, 132}));
+    for (int count = 2; count <= 5; ++count) CHECK(launch.join(copy_of(small)) == (count <= 4));
+    check_compiles(cuda::loop_source(launch.passes().front().variant));
+}
+
 TEST_CASE("A divisor divides") {
     for (const unsigned divisor : {1U, 2U, 3U, 7U, 641U, 65537U, 0x7fffffffU})
         for (const unsigned number : {0U, divisor - 1, divisor, 1234567U, 0x7fffffffU})

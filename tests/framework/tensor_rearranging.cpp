@@ -114,4 +114,26 @@ TEST_CASE("Tensors join and split many rows of wide pieces", "[device]") {
     CHECK(mismatches(concatenated(views), values) == 0);
 }
 
+TEST_CASE("Tensors join and split in more parts than one launch takes", "[device]") {
+    std::vector<Tensor> parts;
+    Numbers expected(size_t{70} * 96);
+    Index first = 0;
+    for (const Index channels : {8, 40, 16, 8, 8, 16}) {
+        const Numbers values = numbers(parts.emplace_back(drawn({70, channels}, first)));
+        for (Index i = 0; i < 70 * channels; ++i) expected[i / channels * 96 + first + i % channels] = values[i];
+        first += channels;
+    }
+    const std::vector<TensorView> views(parts.begin(), parts.end());
+    const Tensor whole = concatenated(views);
+    CHECK(mismatches(whole, expected) == 0);
+    split_to(views, whole, {-1, 1});
+    CHECK(mismatches(concatenated(views), Numbers(expected.size())) == 0);
+}
+
+TEST_CASE("Tensors split into one destination add up in it", "[device]") {
+    const Tensor total = holding({2}, {10, 20});
+    split_to(std::array<TensorView, 2>{total, total}, holding({4}, {1, 2, 3, 4}), {.beta = 1});
+    CHECK(numbers(total) == Numbers{14, 26});
+}
+
 }  // namespace lamina::test

@@ -30,6 +30,18 @@ bool works_in_place(const Loop& loop, size_t input) {
            std::ranges::all_of(loop.kept(), [&](const Axis& axis) { return axis.strides[input] == axis.strides[0]; });
 }
 
+void require_sound_operands(const Loop& loop) {
+    const TensorView& output = *loop.tensors().front();
+    for (size_t i = 1; i < loop.tensors().size(); ++i) {
+        const TensorView& input = *loop.tensors()[i];
+        if (input.device != output.device)
+            fail("one tensor is on {} and another on {}; move one with Tensor::copy_of", to_string(input.device),
+                 to_string(output.device));
+        if (overlap(input, output) && !works_in_place(loop, i))
+            fail("the destination overlaps a source, other than element for element; use a copy of the source");
+    }
+}
+
 }  // namespace
 
 void Nest::merge(const Axis& axis) {
@@ -151,16 +163,13 @@ size_t Loop::crossing_axis() const {
 }
 
 void run(const Loop& loop) {
-    const TensorView& output = *loop.tensors().front();
-    for (size_t i = 1; i < loop.tensors().size(); ++i) {
-        const TensorView& input = *loop.tensors()[i];
-        if (input.device != output.device)
-            fail("one tensor is on {} and another on {}; move one with Tensor::copy_of", to_string(input.device),
-                 to_string(output.device));
-        if (overlap(input, output) && !works_in_place(loop, i))
-            fail("the destination overlaps a source, other than element for element; use a copy of the source");
-    }
-    if (loop.kept().size() > 0) Backend::of(output.device).engine().run(loop);
+    require_sound_operands(loop);
+    if (loop.kept().size() > 0) Backend::of(loop.tensors().front()->device).engine().run(loop);
+}
+
+void run_together(std::span<const Loop> loops) {
+    std::ranges::for_each(loops, require_sound_operands);
+    if (!loops.empty()) Backend::of(loops.front().tensors().front()->device).engine().run_together(loops);
 }
 
 void require_one_layout(const TensorView& a, const TensorView& b) {

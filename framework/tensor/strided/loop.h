@@ -120,6 +120,9 @@ private:
 /// element.
 void run(const Loop& loop);
 
+/// The same for several loops on one device, none of them empty. Those that share a tensor write different parts of it.
+void run_together(std::span<const Loop> loops);
+
 /// Throws if matching the tensors' axes in order would take the channels of one for positions of the other.
 void require_one_layout(const TensorView& a, const TensorView& b);
 
@@ -137,6 +140,11 @@ public:
 
     /// The loop's output is not empty.
     virtual void run(const strided::Loop& loop) const = 0;
+
+    /// For a device that can save launches.
+    virtual void run_together(std::span<const strided::Loop> loops) const {
+        for (const strided::Loop& loop : loops) run(loop);
+    }
 };
 
 }  // namespace lamina
