@@ -77,18 +77,25 @@ struct Chunk {
     /// Adds up the block's `sums` for each channel, and calls `action(channel, total)`.
     template <class Action>
     void add_up(const float2 (&sums)[lanes], const Action& action) const {
-        __shared__ float2 all[lanes][block_size + 1];
-        unrolled<lanes>([&](int lane) { all[lane][threadIdx.x] = sums[lane]; });
-        __syncthreads();
-        for (unsigned column = threadIdx.x; column < slab_channels; column += block_size) {
-            float2 total = {};
-            for (unsigned row = 0; row < Norm::height; ++row) {
-                const float2 part = all[column % lanes][row * Norm::width + column / lanes];
-                total = {total.x + part.x, total.y + part.y};
+        // A few lanes at a time, which leaves a multiprocessor room for two resident blocks.
+        constexpr int at_once = lanes < 4 ? lanes : 4;
+        __shared__ float2 all[at_once][block_size + 1];
+        unrolled<lanes / at_once>([&](int round) {
+            if (round > 0) __syncthreads();
+            unrolled<at_once>([&](int i) { all[i][threadIdx.x] = sums[round * at_once + i]; });
+            __syncthreads();
+            for (unsigned place = threadIdx.x; place < Norm::width * at_once; place += block_size) {
+                float2 total = {};
+#pragma unroll 8
+                for (unsigned row = 0; row < Norm::height; ++row) {
+                    const float2 part = all[place % at_once][row * Norm::width + place / at_once];
+                    total = {total.x + part.x, total.y + part.y};
+                }
+                const unsigned channel =
+                    slab * slab_channels + place / at_once * lanes + round * at_once + place % at_once;
+                if (channel < Norm::channels) action(channel, total);
             }
-            if (const unsigned channel = slab * slab_channels + column; channel < Norm::channels)
-                action(channel, total);
-        }
+        });
     }
 
     const unsigned block;
@@ -227,8 +234,10 @@ struct Backward {
         chunk.for_each_row({x, dy}, [&](unsigned index, const auto& values) {
             Pack<float, Norm::lanes> result;
             unrolled<Norm::lanes>([&](int lane) {
-                const float shared = offset[lane] + (values[0][lane] - center[lane]) * scale[lane] * slope[lane];
-                result.set(lane, (values[1][lane] * gain[lane] - shared) * scale[lane]);
+                // Bracketed so that the products for a channel are made only once.
+                const float shared = (values[0][lane] - center[lane]) * (scale[lane] * scale[lane] * slope[lane]) +
+                                     offset[lane] * scale[lane];
+                result.set(lane, values[1][lane] * (gain[lane] * scale[lane]) - shared);
             });
             store(dx, index, rounded<typename Norm::T>(result));
         });
@@ -264,6 +273,7 @@ __global__ void __launch_bounds__(block_size) group_norm_finish(const Pass pass)
 template <class Pass>
 __global__ void __launch_bounds__(block_size) group_norm_resident(const Pass pass) {
     using Norm = typename Pass::Sizes;
+    wait_for_earlier_steps();
     pass.sum();
     __syncthreads();
     if constexpr (Norm::chunks > 1) synchronize_cluster();
@@ -282,6 +292,7 @@ template <class Norm>
 __global__ void group_norm_gradients(const float* delta_sums, float* weight_gradient, float* bias_gradient,
                                      unsigned samples) {
     const RowTeam<32> team(2 * Norm::channels, samples * Norm::chunks);
+    wait_for_earlier_steps();
     const float total = team.sum([&](unsigned chunk) { return delta_sums[chunk * 2 * Norm::channels + team.row]; });
     if (team.leads()) (team.row % 2 == 0 ? bias_gradient : weight_gradient)[team.row / 2] = total;
 }

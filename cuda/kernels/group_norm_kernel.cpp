@@ -93,7 +93,8 @@ public:
         add_step(plan, {sums}, {weight_gradient, bias_gradient},
                  {.kernel = load("group_norm_gradients<Norm>"),
                   .grid = over_warps(2 * op().channels()),
-                  .arguments = {sums, weight_gradient, bias_gradient, narrow(samples())}});
+                  .arguments = {sums, weight_gradient, bias_gradient, narrow(samples())},
+                  .starts_early = true});
     }
 
 private:
@@ -142,6 +143,7 @@ private:
         if (chunking_.is_resident && pass.result) {
             Launch launch = over_chunks("resident");
             launch.cluster = {chunking_.chunks};
+            launch.starts_early = true;
             add_step(plan, pass.reads, {pass.sums, first_total, second_total, pass.result}, launch);
             return;
         }
