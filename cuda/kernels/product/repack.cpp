@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/product/repack.h>
+#include <lamina/cuda/kernels/sizes.h>
 
 #include <fmt/format.h>
 
@@ -25,14 +26,14 @@ KernelSource swap_ends_source(DataType type) { return {header, fmt::format("swap
 
 Index aligned_length(Index length, DataType type) {
     constexpr Index sector_bytes = 32;
-    return length * size_of(type) % 16 == 0 ? length : round_up(length, sector_bytes / size_of(type));
+    return length * size_of(type) % cell_bytes == 0 ? length : round_up(length, sector_bytes / size_of(type));
 }
 
 TensorRef padded(PlanBuilder& plan, TensorRef tensor, Index rows, Index columns) {
     if (rows == tensor->rows() && columns == tensor->columns()) return tensor;
 
     const TensorRef copy = plan.tensor({rows, columns}, Element::Compute);
-    const Index cells = columns * size_of(copy->type) / 16;
+    const Index cells = columns * size_of(copy->type) / cell_bytes;
     add_copy(plan, "align rows", tensor, copy,
              {.kernel = load_kernel(widen_rows_source(tensor->type, lanes_for(tensor->type, tensor->columns()))),
               .grid = {divide_up(rows * cells, block_size)},

@@ -76,6 +76,7 @@ private:
         TensorRef state_deltas = nullptr;
         TensorRef slopes = nullptr;
         TensorRef states = nullptr;
+        TensorRef padded_weights = nullptr;  ///< For the library, in both passes.
 
         [[nodiscard]] LateBytes bytes() const {
             return struct_of({weights, input_bias, state_bias, gates, state_deltas, slopes, states});
@@ -140,13 +141,15 @@ private:
         std::vector<Argument> handovers;
         std::vector<TensorRef> to_clear;
         std::vector<std::function<void()>> products;
-        for (const Course& course : courses()) {
+        for (Course& course : courses()) {
             const TensorRef sums = plan.tensor({samples(), sum_pitch}, Element::Compute);
             const TensorRef operands = plan.tensor({samples(), operand_pitch}, Element::Compute);
             const TensorRef carried = plan.tensor({samples(), op().units()}, Element::Wide);
             LinearPass product = pass.is_forward ? LinearPass{Kind::Forward, operands, nullptr, sums}
                                                  : LinearPass{Kind::InputDelta, sums, nullptr, operands};
-            product.w = padded(plan, course.weights, product.y->columns(), product.x->columns());
+            if (!course.padded_weights)
+                course.padded_weights = padded(plan, course.weights, product.y->columns(), product.x->columns());
+            product.w = course.padded_weights;
             products.push_back(repeatable(plan, step, product.as_product()));
             if (operand_pitch > pass.operand_count() * op().units()) to_clear.push_back(operands);
             handovers.insert(handovers.end(), {sums, operands, carried});
