@@ -60,7 +60,7 @@ void exchange_row_by_row(const TensorView& whole, std::span<const TensorView> pa
     };
     const bool streams =
         outgrows_caches(whole.bytes()) && starts_line(whole.data) && std::ranges::all_of(pieces, is_in_lines);
-    parallel_for(rows, row_bytes / 8, [=, pieces = std::span(pieces)](Index begin, Index end) {
+    parallel_for(rows, row_bytes / 32, [=, pieces = std::span(pieces)](Index begin, Index end) {
         std::byte* share = static_cast<std::byte*>(whole.data) + begin * row_bytes;
         for (Index row = begin; row < end; ++row)
             for (const auto [data, bytes] : pieces) {
