@@ -114,7 +114,13 @@ void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     if (const Index channels = patch.channels(); channels >= wide_pixel) {
         ArrayMap<T> total(pooled + patch.pooled(), channels);
         total.setZero();
-        patch.for_each_tap([&](int, Index cell) { total += ArrayMap<T>(image + cell, channels); });
+        patch.for_each_tap([&, sums = total.data()](int, Index cell) {
+            for_each_block<T>(channels, [&]<int width, int count>(Index channel) {
+                constexpr int size = width * count;
+                prefetch_after(image + cell + channel, size * sizeof(T), lead);
+                block_at<size>(sums + channel) += block_at<size>(image + cell + channel);
+            });
+        });
         total /= divisor;
         return;
     }
@@ -153,9 +159,9 @@ bool is_tiled(const WindowGeometry& geometry) {
         });
 }
 
-/// Spreads over a large tiled image, whose cells need not be read and so can go around the caches.
+/// Spreads over a tiled image, whose cells need not be cleared or read, and so can go around the caches.
 template <class T>
-void stream_average(const Patch& patch, T* image, T* pooled, bool count_padding) {
+void copy_average(const Patch& patch, T* image, T* pooled, bool count_padding, bool streams) {
     constexpr Index most = 2048;
     std::array<T, most> shares;
     const T part = 1 / static_cast<T>(patch.divisor(count_padding));
@@ -163,7 +169,7 @@ void stream_average(const Patch& patch, T* image, T* pooled, bool count_padding)
         const Index count = std::min(most, patch.channels() - channel);
         ArrayMap<T>(shares.data(), count) = ArrayMap<T>(pooled + patch.pooled() + channel, count) * part;
         patch.for_each_tap(
-            [&](int, Index cell) { copy_run(image + cell + channel, shares.data(), count * sizeof(T), true); });
+            [&](int, Index cell) { copy_run(image + cell + channel, shares.data(), count * sizeof(T), streams); });
     }
 }
 
@@ -290,10 +296,11 @@ void PoolBase::spread(const TensorView& image, const TensorView& pooled, TensorR
         T* x = image.values<T>().data();
         T* y = pooled.values<T>().data();
 
-        if (!rule_.is_max() && is_tiled(geometry_) && outgrows_caches(image.bytes()) &&
-            image.columns() * sizeof(T) % cache_line == 0) {
+        const Index pixel_bytes = image.columns() * Index{sizeof(T)};
+        const bool streams = outgrows_caches(image.bytes()) && pixel_bytes % cache_line == 0;
+        if (!rule_.is_max() && is_tiled(geometry_) && (streams || image.columns() >= wide_pixel)) {
             const auto unpool = [=, counts = rule_.count_padding](const Patch& patch) {
-                stream_average(patch, x, y, counts);
+                copy_average(patch, x, y, counts, streams);
             };
             parallel_for(image.shape[0] * rows, divide_up(sample_size, rows), [&](Index begin, Index end) {
                 for_each_patch(geometry_, image.columns(), begin, end, unpool);

@@ -53,6 +53,7 @@ std::vector<Case> pooling_cases() {
             Pool2d{.method = method, .window = {17, 18}, .stride = 2, .padding = 3});
         add("global pool", {7, 7, 40}, GlobalPool{.method = method});
         add("pool of wide pixels", {3, 5, 260}, Pool2d{.method = method, .window = 2, .stride = 1});
+        add("tiled pool of wide pixels", {4, 5, 261}, Pool2d{.method = method, .window = 2, .ceil_mode = true});
         add("global pool of a sequence", {301, 3}, GlobalPool{.method = method});
     }
     return cases;
