@@ -12,15 +12,13 @@ using lamina::cuda::GroupedLayout;
 /// Zeros unless it `exists`.
 template <int lanes, class T>
 __forceinline__ Pack<float, lanes> read_if(bool exists, const T* first) {
-    Words<Pack<T, lanes>> read{};
-    if (exists) read = *reinterpret_cast<const decltype(read)*>(first);
-
-    // As a pack, one word would be split into halves and joined again.
-    if constexpr (requires { T::half_of(0U, 0); } && lanes == 2)
-        return {{T::half_of(read.words[0], 0), T::half_of(read.words[0], 1)}};
-    Pack<T, lanes> pack;
-    memcpy(&pack, &read, sizeof pack);
-    return widened(pack);
+    if constexpr (requires { T::half_of(0U, 0); } && lanes == 2) {
+        // As a pack, the word would be split into halves and joined again.
+        const unsigned pair = exists ? *reinterpret_cast<const unsigned*>(first) : 0;
+        return {{T::half_of(pair, 0), T::half_of(pair, 1)}};
+    } else {
+        return widened(load<lanes>(first, 0, exists));
+    }
 }
 
 template <class Pass>
