@@ -102,51 +102,57 @@ Eigen::Map<Block<T, width>> block_at(T* values) {
     return Eigen::Map<Block<T, width>>(values);
 }
 
-// Wide pixels lie too far apart for the prefetcher to follow one block through them, so they are taken whole.
-constexpr Index wide_pixel = 256;
-
-// Nor does it keep far enough ahead in the several rows that a window reads.
-constexpr Index lead = 4096;
-
-template <class T>
-void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
-    const auto divisor = static_cast<T>(patch.divisor(count_padding));
-    if (const Index channels = patch.channels(); channels >= wide_pixel) {
-        ArrayMap<T> total(pooled + patch.pooled(), channels);
-        total.setZero();
-        patch.for_each_tap([&, sums = total.data()](int, Index cell) {
-            for_each_block<T>(channels, [&]<int width, int count>(Index channel) {
-                constexpr int size = width * count;
-                prefetch_after(image + cell + channel, size * sizeof(T), lead);
-                block_at<size>(sums + channel) += block_at<size>(image + cell + channel);
-            });
-        });
-        total /= divisor;
-        return;
-    }
-    for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
-        constexpr int size = width * count;
-        Block<T, size> total = Block<T, size>::Zero();
-        patch.for_each_tap([&](int, Index cell) {
-            prefetch_after(image + cell + channel, size * sizeof(T), lead);
-            total += block_at<size>(image + cell + channel);
-        });
-        block_at<size>(pooled + patch.pooled() + channel) = total / divisor;
+/// Calls `visit(pixels, is_first, is_last)` for a few of the patch's pixels at a time. Taking those through all the
+/// channels keeps a large window in the order of memory, which the prefetcher can follow.
+template <class T, class Visit>
+void for_each_few(const Patch& patch, T* image, const Visit& visit) {
+    std::array<T*, 9> pixels;
+    size_t held = 0;
+    bool is_first = true;
+    patch.for_each_tap([&](int, Index cell) {
+        if (held == pixels.size()) {
+            visit(std::span(pixels), std::exchange(is_first, false), false);
+            held = 0;
+        }
+        pixels[held++] = image + cell;
     });
+    visit(std::span(pixels).first(held), is_first, true);
 }
 
 template <class T>
+void average(const Patch& patch, T* image, T* pooled, bool count_padding) {
+    constexpr Index lead = 4096;  // The prefetcher does not keep far enough ahead in several rows.
+    const auto divisor = static_cast<T>(patch.divisor(count_padding));
+    T* const sums = pooled + patch.pooled();
+    for_each_few(patch, image, [&](auto pixels, bool is_first, bool is_last) {
+        for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
+            constexpr int size = width * count;
+            Block<T, size> total = Block<T, size>::Zero();
+            if (!is_first) total = block_at<size>(sums + channel);
+            for (T* pixel : pixels) {
+                prefetch_after(pixel + channel, size * sizeof(T), lead);
+                total += block_at<size>(pixel + channel);
+            }
+            if (is_last) total /= divisor;
+            block_at<size>(sums + channel) = total;
+        });
+    });
+}
+
+/// Unless it `adds`, it overwrites the patch.
+template <bool adds, class T>
 void spread_average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     const T part = 1 / static_cast<T>(patch.divisor(count_padding));
-    if (const Index channels = patch.channels(); channels >= wide_pixel) {
-        const ArrayMap<T> value(pooled + patch.pooled(), channels);
-        patch.for_each_tap([&](int, Index cell) { ArrayMap<T>(image + cell, channels) += value * part; });
-        return;
-    }
-    for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
-        constexpr int size = width * count;
-        const Block<T, size> share = block_at<size>(pooled + patch.pooled() + channel) * part;
-        patch.for_each_tap([&](int, Index cell) { block_at<size>(image + cell + channel) += share; });
+    for_each_few(patch, image, [&](auto pixels, bool, bool) {
+        for_each_block<T>(patch.channels(), [&]<int width, int count>(Index channel) {
+            constexpr int size = width * count;
+            const Block<T, size> share = block_at<size>(pooled + patch.pooled() + channel) * part;
+            for (T* pixel : pixels)
+                if constexpr (adds)
+                    block_at<size>(pixel + channel) += share;
+                else
+                    block_at<size>(pixel + channel) = share;
+        });
     });
 }
 
@@ -159,9 +165,9 @@ bool is_tiled(const WindowGeometry& geometry) {
         });
 }
 
-/// Spreads over a tiled image, whose cells need not be cleared or read, and so can go around the caches.
+/// Overwrites a patch around the caches.
 template <class T>
-void copy_average(const Patch& patch, T* image, T* pooled, bool count_padding, bool streams) {
+void stream_average(const Patch& patch, T* image, T* pooled, bool count_padding) {
     constexpr Index most = 2048;
     std::array<T, most> shares;
     const T part = 1 / static_cast<T>(patch.divisor(count_padding));
@@ -169,7 +175,7 @@ void copy_average(const Patch& patch, T* image, T* pooled, bool count_padding, b
         const Index count = std::min(most, patch.channels() - channel);
         ArrayMap<T>(shares.data(), count) = ArrayMap<T>(pooled + patch.pooled() + channel, count) * part;
         patch.for_each_tap(
-            [&](int, Index cell) { copy_run(image + cell + channel, shares.data(), count * sizeof(T), streams); });
+            [&](int, Index cell) { copy_run(image + cell + channel, shares.data(), count * sizeof(T), true); });
     }
 }
 
@@ -296,16 +302,19 @@ void PoolBase::spread(const TensorView& image, const TensorView& pooled, TensorR
         T* x = image.values<T>().data();
         T* y = pooled.values<T>().data();
 
-        const Index pixel_bytes = image.columns() * Index{sizeof(T)};
-        const bool streams = outgrows_caches(image.bytes()) && pixel_bytes % cache_line == 0;
-        if (!rule_.is_max() && is_tiled(geometry_) && (streams || image.columns() >= wide_pixel)) {
-            const auto unpool = [=, counts = rule_.count_padding](const Patch& patch) {
-                copy_average(patch, x, y, counts, streams);
-            };
+        // The cells of a tiled image need not be cleared or read.
+        const auto overwrite = [&](const auto& unpool) {
             parallel_for(image.shape[0] * rows, divide_up(sample_size, rows), [&](Index begin, Index end) {
                 for_each_patch(geometry_, image.columns(), begin, end, unpool);
                 finish_streaming();
             });
+        };
+        const bool counts = rule_.count_padding;
+        if (!rule_.is_max() && is_tiled(geometry_)) {
+            if (outgrows_caches(image.bytes()) && image.columns() * Index{sizeof(T)} % cache_line == 0)
+                overwrite([=](const Patch& patch) { stream_average(patch, x, y, counts); });
+            else
+                overwrite([=](const Patch& patch) { spread_average<false>(patch, x, y, counts); });
             return;
         }
 
@@ -326,7 +335,7 @@ void PoolBase::spread(const TensorView& image, const TensorView& pooled, TensorR
         };
 
         if (!rule_.is_max()) {
-            run([=, counts = rule_.count_padding](const Patch& patch) { spread_average(patch, x, y, counts); });
+            run([=](const Patch& patch) { spread_average<true>(patch, x, y, counts); });
             return;
         }
         with_winners(*winners, [&](auto* taps) {
