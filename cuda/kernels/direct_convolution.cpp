@@ -127,7 +127,7 @@ private:
     [[nodiscard]] DirectPass pass(Kind kind, const Pooling& from, const PlanBuilder& plan) const {
         const std::optional<DirectTiling> chosen = tiling(nodes(), kind, plan);
         if (!chosen) fail("the direct convolution does not fit in shared memory");
-        return {*chosen, kind, from, op().pass(kind, node().input(), node().output()).w, plan.has_begun()};
+        return {*chosen, kind, from, op().pass(kind, node().input(), node().output()).w};
     }
 
     // Where it can, it leaves the winners' deltas to be spread out as they are staged.

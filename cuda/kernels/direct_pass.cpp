@@ -1,4 +1,5 @@
 #include <lamina/cuda/kernels/direct_pass.h>
+#include <lamina/cuda/kernels/early_weights.h>
 #include <lamina/cuda/kernels/meeting.h>
 #include <lamina/cuda/kernels/partial_sums.h>
 #include <lamina/framework/core/fail.h>
@@ -54,7 +55,7 @@ public:
         return all;
     }
 
-    [[nodiscard]] Step make_step(Schedule& /*schedule*/, const SweepProgram& epilogue) const override {
+    [[nodiscard]] Step make_step(Schedule& schedule, const SweepProgram& epilogue) const override {
         Launch launch = launch_of(pass_.tiling);
         const Index sums = std::ssize(epilogue.find(Operation::Sum)) * output_.lanes_with(epilogue) * launch.block.x;
         launch.shared_bytes = std::max(launch.shared_bytes, (4 + sums) * Index{sizeof(float)});
@@ -62,7 +63,9 @@ public:
         const Meeting meeting(epilogue, launch.grid, result()->columns());
         launch.arguments = {images_of(pass_.input), pass_.weights, narrow(result()->shape[0]),
                             output_.argument_with(epilogue), meeting.argument()};
-        return {.run = launch.once_compiled(pass_.source(output_, epilogue), context_)};
+        DirectPass pass = pass_;
+        pass.weights_are_ready = weights_are_ready_for(*this, schedule);
+        return {.run = launch.once_compiled(pass.source(output_, epilogue), context_)};
     }
 
 private:

@@ -83,10 +83,6 @@ void PlanBuilder::aside(const std::function<void()>& add_steps) {
         for (Step& step : std::span(schedule_.steps()).subspan(first)) step.is_aside = true;
 }
 
-bool PlanBuilder::has_begun() const {
-    return std::ranges::any_of(schedule_.steps(), [](const Step& step) { return !step.is_aside; });
-}
-
 Symbol PlanBuilder::delta_formula(TensorRef tensor) const {
     const std::vector<Symbol>& terms = delta_terms_.at(tensor);
     return std::accumulate(terms.begin() + 1, terms.end(), terms.front());

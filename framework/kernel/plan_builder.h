@@ -78,9 +78,6 @@ public:
     /// A term that is in memory already.
     void pass_delta(TensorRef tensor, TensorRef term);
 
-    /// Whether a step in line has been added. By the time that a later one starts, the parameters are then up to date.
-    [[nodiscard]] bool has_begun() const;
-
     // For the planner.
     void give_delta(TensorRef tensor, const Symbol& term) { delta_terms_[tensor].push_back(term); }
     void note_read(TensorRef tensor) { read_.insert(tensor); }

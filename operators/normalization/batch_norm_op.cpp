@@ -26,7 +26,7 @@ Symbol not_negative(const Symbol& x) { return where(x < 0, 0, x); }
 
 Moments moments_of(const Operands& x) {
     // Measured from a typical value, so that a large mean does not swamp the variance in a single pass. An input that
-    // is not in memory comes from tensor cores, whose rounding loses about as much as measuring from zero does.
+    // is not in memory has the precision of tensor cores, which loses about as much as measuring from zero does.
     const auto count = static_cast<double>(x.rows);
     const Symbol origin = x.first_input ? typical_value(*x.first_input) : 0;
     const Symbol offset = x.first_input ? x.input() - origin : x.input();

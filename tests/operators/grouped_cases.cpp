@@ -1,4 +1,5 @@
-// Convolutions in small groups, with channels, windows and neighbours that reach each path of the GPU's kernel.
+// Convolutions in small groups, with all kinds of channels, windows and neighbours. On the GPU these get small tiles;
+// tests/cuda/grouped.cpp has the large ones.
 
 #include "operators/harness.h"
 
@@ -36,7 +37,7 @@ std::vector<Case> depthwise_rank_cases() {
          {{75, 40}, {Conv1d{.filters = 40, .kernel = 31, .padding = 15, .groups = 40}}}},
         {"depthwise of a volume",
          {{5, 6, 7, 8}, {Conv3d{.filters = 8, .kernel = 3, .stride = {2, 1, 1}, .padding = 1, .groups = 8}}}},
-        {"depthwise upsampling by eight",
+        {"depthwise upsampling, too steep for a tile",
          {{3, 4, 4}, {ConvTranspose2d{.filters = 4, .kernel = 16, .stride = 8, .padding = 4, .groups = 4}}}},
     };
 }

@@ -1,3 +1,4 @@
+#include <lamina/cuda/kernels/early_weights.h>
 #include <lamina/cuda/kernels/epilogue.h>
 #include <lamina/cuda/kernels/grouped/layout.h>
 #include <lamina/cuda/kernels/kernels.h>
@@ -16,14 +17,19 @@ public:
 
     [[nodiscard]] TensorRef result() const override { return grouped_.pass.result(); }
     [[nodiscard]] std::vector<TensorRef> operands() const override { return {grouped_.sources(), grouped_.pass.w}; }
+
+    // tf32 promises no more digits than tensor cores give, which lets a batch norm take its statistics here.
     [[nodiscard]] bool is_exact() const override { return context_.execution().precision == Precision::Fp32; }
 
     [[nodiscard]] bool accepts(const SweepProgram& epilogue) const override {
-        return suits_rows_of(*result(), epilogue) && epilogue.find(Operation::Sum).size() <= 4;
+        constexpr size_t most_sums = 4;  // The registers hold no more beside a tile.
+        return suits_rows_of(*result(), epilogue) && epilogue.find(Operation::Sum).size() <= most_sums;
     }
 
-    [[nodiscard]] Step make_step(Schedule& /*schedule*/, const SweepProgram& epilogue) const override {
-        return {.run = grouped_.run(epilogue, context_)};
+    [[nodiscard]] Step make_step(Schedule& schedule, const SweepProgram& epilogue) const override {
+        GroupedPass grouped = grouped_;
+        grouped.weights_are_ready = weights_are_ready_for(*this, schedule);
+        return {.run = grouped.run(epilogue, context_)};
     }
 
 private:
@@ -52,14 +58,13 @@ public:
 protected:
     void plan_pass(PlanBuilder& plan, const LinearPass& pass) override {
         const WindowGeometry& window = node().as<ConvolutionOp>().geometry();
-        std::optional<GroupedPass> grouped = lay_out_groups(pass, window, gpu());
+        const std::optional<GroupedPass> grouped = lay_out_groups(pass, window, gpu());
         if (!grouped) {
             plan_cudnn_pass(plan, pass, window);
             return;
         }
         Step step = step_for(pass, "grouped convolution");
         if (pass.kind != LinearPass::Kind::Gradient) {
-            grouped->weights_are_ready = plan.has_begun();
             plan.add(step.kernel, std::make_shared<GroupedProducer>(*grouped, CudaContext::of(plan)));
             return;
         }
