@@ -161,8 +161,8 @@ __global__ void __launch_bounds__(32 * Problem::warps, Problem::resident)
             float shrink[2] = {-infinity(), -infinity()};
             scores.for_each([&](int i, int half, int) { shrink[half] = fmaxf(shrink[half], scores.values[i]); });
             unrolled<2>([&](int half) {
-                const float larger =
-                    fmaxf(largest[half], scale * over_row(shrink[half], [](float a, float b) { return fmaxf(a, b); }));
+                const float top = team_reduce<row_threads>(shrink[half], [](float a, float b) { return fmaxf(a, b); });
+                const float larger = fmaxf(largest[half], scale * top);
                 totals[half] *= shrink[half] = power_of_two(largest[half] - larger);
                 largest[half] = larger;
             });
@@ -181,7 +181,7 @@ __global__ void __launch_bounds__(32 * Problem::warps, Problem::resident)
         });
 
     unrolled<2>([&](int half) {
-        const float total = row_sum(totals[half]);
+        const float total = team_sum<row_threads>(totals[half]);
         totals[half] = work.length > 0 ? 1 / total : 0;
         if (warp_lane() % 4 == 0 && work.first_column == 0 && sums.row(half) < count)
             tensors.log_totals[work.softmax_of(work.head, work.first + sums.row(half))] =
@@ -205,7 +205,7 @@ __forceinline__ float mean_slope(const T* output, const T* delta, bool exists) {
         const Cell<T> b = run.template read<lanes>(delta);
         unrolled<lanes>([&](int lane) { total += a[lane] * b[lane]; });
     }
-    return row_sum(total);
+    return team_sum<row_threads>(total);
 }
 
 // It starts at the other end from its neighbours, where they have left the cache.

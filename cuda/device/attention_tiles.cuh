@@ -7,6 +7,7 @@
 // `width` of the slice of a head that a block computes; and the `Multiplier`.
 
 #include <lamina/cuda/device/hopper.cuh>
+#include <lamina/cuda/device/row_team.cuh>
 #include <lamina/cuda/device/warp_product.cuh>
 
 enum class Multiplier {
@@ -33,16 +34,7 @@ struct Share {
     float values[count];
 };
 
-/// Over the four threads that share a row.
-template <class Combine>
-__forceinline__ float over_row(float value, const Combine& combine) {
-    value = combine(value, __shfl_xor_sync(~0U, value, 1));
-    return combine(value, __shfl_xor_sync(~0U, value, 2));
-}
-
-inline float row_sum(float value) {
-    return over_row(value, [](float a, float b) { return a + b; });
-}
+constexpr int row_threads = 4;  ///< The neighbours that share a row of a `Share`.
 
 template <class Problem, int rows>
 struct Tile {

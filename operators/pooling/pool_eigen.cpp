@@ -179,13 +179,6 @@ void stream_average(const Patch& patch, T* image, T* pooled, bool count_padding)
     }
 }
 
-/// Calls `action(i)` for each vector of a block, unrolled, so that arrays of them stay in registers.
-template <int count, class Action>
-void for_each_vector(const Action& action) {
-#pragma GCC unroll 4
-    for (Index i = 0; i < count; ++i) action(i);
-}
-
 // Eigen does not vectorise its select, so maxima use the compiler's own vectors.
 template <class T, int width>
 struct Lanes {
@@ -206,12 +199,12 @@ void maximum(const Patch& patch, T* image, T* pooled, Winner* winners) {
         using W = Lanes<Winner, width>;
         typename L::Values best[count];
         Taps<T, width> winner[count];
-        for_each_vector<count>([&](Index i) {
+        unrolled<count>([&](Index i) {
             best[i] = typename L::Values{} - std::numeric_limits<T>::infinity();
             winner[i] = Taps<T, width>{} + patch.first_tap();
         });
         patch.for_each_tap([&](int tap, Index cell) {
-            for_each_vector<count>([&](Index i) {
+            unrolled<count>([&](Index i) {
                 const typename L::Values value = L::at(image + cell + channel + i * width);
                 auto wins = value > best[i];
                 if constexpr (nan == PoolNan::Propagate) wins |= value != value;  // NOLINT(misc-redundant-expression)
@@ -219,7 +212,7 @@ void maximum(const Patch& patch, T* image, T* pooled, Winner* winners) {
                 winner[i] = wins ? Taps<T, width>{} + tap : winner[i];
             });
         });
-        for_each_vector<count>([&](Index i) {
+        unrolled<count>([&](Index i) {
             const Index place = patch.pooled() + channel + i * width;
             L::at(pooled + place) = best[i];
             W::at(winners + place) = __builtin_convertvector(winner[i], typename W::Values);
@@ -245,16 +238,16 @@ void follow_winners(const Patch& patch, T* image, T* pooled, Winner* winners) {
         const Index place = patch.pooled() + channel;
         Taps<T, width> winner[count];
         typename L::Values value[count];
-        for_each_vector<count>([&](Index i) {
+        unrolled<count>([&](Index i) {
             winner[i] = __builtin_convertvector(Lanes<Winner, width>::at(winners + place + i * width), Taps<T, width>);
             value[i] = route == Route::Take ? zero : L::at(pooled + place + i * width);
         });
         patch.for_each_tap([&](int tap, Index offset) {
-            for_each_vector<count>(
+            unrolled<count>(
                 [&](Index i) { meet<route, L>(winner[i] == tap, value[i], image + offset + channel + i * width); });
         });
         if constexpr (route == Route::Take)
-            for_each_vector<count>([&](Index i) { L::at(pooled + place + i * width) = value[i]; });
+            unrolled<count>([&](Index i) { L::at(pooled + place + i * width) = value[i]; });
     });
 }
 // NOLINTEND(modernize-avoid-c-arrays)
