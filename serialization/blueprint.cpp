@@ -76,7 +76,7 @@ Network network_of(const Blueprint& blueprint, const Graph& graph, const Executi
         return {graph, execution, blueprint.weights->tensors};
     } catch (const Error& error) {
         std::ignore = untrained();  // Throws if the description is at fault, and not the weights.
-        fail("{}: {}", blueprint.weights->file, error.what());
+        fail_within(blueprint.weights->file, error);
     }
 }
 
