@@ -83,11 +83,11 @@ std::vector<TensorSpec> RecurrentOp::parameter_specs() const {
     return specs;
 }
 
-// The state and what the cell carries. The GPU's kernels can only start from zeros.
 std::string_view RecurrentOp::causal_setting() const {
     return settings_.bidirectional ? R"("bidirectional": false)" : "";
 }
 
+// The state and what the cell carries. The GPU's kernels can only start from zeros.
 std::optional<Index> RecurrentOp::cached_width() const {
     const bool goes_on = settings_.return_sequences && !settings_.bidirectional && input_shapes().size() == 1;
     return goes_on && parameter(0).device == Device::Cpu ? std::optional(2 * units()) : std::nullopt;
