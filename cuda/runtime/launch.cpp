@@ -2,6 +2,7 @@
 #include <lamina/cuda/runtime/launch.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -14,23 +15,25 @@ void pad(std::vector<std::byte>& bytes, size_t alignment) {
     bytes.resize((bytes.size() + alignment - 1) / alignment * alignment);
 }
 
-std::vector<cudaLaunchAttribute> attributes_of(const Launch& launch) {
-    std::vector<cudaLaunchAttribute> attributes;
-    if (launch.cluster.count() > 1) {
-        attributes.push_back({.id = cudaLaunchAttributeClusterDimension, .pad = {}, .val = {}});
-        attributes.back().val.clusterDim = {narrow(launch.cluster.x), narrow(launch.cluster.y),
-                                            narrow(launch.cluster.z)};
+// They are kept on the stack, since each function on tensors makes a launch.
+struct Attributes {
+    explicit Attributes(const Launch& launch) {
+        if (launch.cluster.count() > 1)
+            add(cudaLaunchAttributeClusterDimension).clusterDim = {narrow(launch.cluster.x), narrow(launch.cluster.y),
+                                                                   narrow(launch.cluster.z)};
+        if (launch.starts_early && gpu().architecture >= hopper)
+            add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+        if (launch.is_cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
     }
-    if (launch.starts_early && gpu().architecture >= hopper) {
-        attributes.push_back({.id = cudaLaunchAttributeProgrammaticStreamSerialization, .pad = {}, .val = {}});
-        attributes.back().val.programmaticStreamSerializationAllowed = 1;
+
+    cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
+        list.at(count).id = id;
+        return list[count++].val;
     }
-    if (launch.is_cooperative) {
-        attributes.push_back({.id = cudaLaunchAttributeCooperative, .pad = {}, .val = {}});
-        attributes.back().val.cooperative = 1;
-    }
-    return attributes;
-}
+
+    std::array<cudaLaunchAttribute, 3> list{};
+    unsigned count = 0;
+};
 
 // Sizes beyond the portable ones must be allowed first. The limit is the GPU's, since launches share a kernel.
 void allow_sizes(const Launch& launch) {
@@ -68,13 +71,13 @@ LateBytes struct_of(std::vector<Argument> members) {
 
 void Launch::enqueue(void** addresses, cudaStream_t stream) const {
     const auto dimensions = [](Extent size) { return dim3(narrow(size.x), narrow(size.y), narrow(size.z)); };
-    std::vector<cudaLaunchAttribute> attributes = attributes_of(*this);
+    Attributes attributes(*this);
     const cudaLaunchConfig_t configuration{.gridDim = dimensions(grid),
                                            .blockDim = dimensions(block),
                                            .dynamicSmemBytes = static_cast<size_t>(shared_bytes),
                                            .stream = stream,
-                                           .attrs = attributes.data(),
-                                           .numAttrs = static_cast<unsigned>(attributes.size())};
+                                           .attrs = attributes.list.data(),
+                                           .numAttrs = attributes.count};
     check(cudaLaunchKernelExC(&configuration, kernel, addresses));
 }
 
