@@ -14,6 +14,9 @@ Step make_sweep_step(const CudaContext& context, const SweepProgram& program);
 
 const TensorEngine& loop_engine();
 
+/// Whether this GPU and precision allow Lamina's product on the tensor cores.
+bool has_own_product(const Execution& execution);
+
 void register_loops();
 void register_rearrangements();
 void register_pool();

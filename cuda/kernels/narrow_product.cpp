@@ -69,6 +69,14 @@ private:
     const CudaContext& context_;
 };
 
+// Where arithmetic takes longer than reading the input, and than the further launches that a general product needs.
+bool is_better_on_tensor_cores(const Node& product) {
+    constexpr Index least_units = 8;
+    const Index least_multiplications = product.input()->type == DataType::F32 ? 100'000'000 : 50'000'000;
+    const Index units = product.output()->columns();
+    return units >= least_units && product.input()->size() * units >= least_multiplications;
+}
+
 /// A product with a few units; alone, or with its bias and the cross-entropy of its scores.
 class NarrowProductKernel final : public Kernel {
 public:
@@ -79,6 +87,7 @@ public:
         constexpr Index most_units = 16;
         constexpr Index most_inputs = 4096;
         const Node& product = match.first();
+        if (has_own_product(match.plan.context().execution()) && is_better_on_tensor_cores(product)) return false;
         return product.output()->columns() <= most_units && product.input()->columns() <= most_inputs &&
                (match.plan.needs_delta(product.input()) || !match.plan.needs_delta(product.output()));
     }

@@ -42,10 +42,17 @@ Index lanes_of(const SweepProgram& program) {
     return lanes_with_room(lanes, std::ssize(program.find(Operation::Sum)));
 }
 
-void shape_launch(Launch& launch, bool has_ending, Index rows, Index packs_in_row) {
-    // Blocks that meet at the end are narrow, to leave few partial sums, unless one row of wider ones fills the GPU.
-    const Index filling = std::clamp<Index>(packs_in_row / (Index{gpu().multiprocessors} * 4), 8, block_size);
-    launch.grid.x = divide_up(packs_in_row, has_ending ? std::bit_floor(narrow(filling)) : warp_size);
+/// Blocks that meet at the end are narrow, to leave few partial sums, unless one row of wider ones fills the GPU.
+Index width_of_meeting_blocks(Index packs_in_row, Index lanes) {
+    // Eight short packs use only a part of the sectors that they touch. Long rows leave few sums even with more.
+    Index least = 8;
+    while (least * lanes < 32 && 2 * least * least <= packs_in_row) least *= 2;
+    const Index filling = packs_in_row / (Index{gpu().multiprocessors} * 4);
+    return std::bit_floor(narrow(std::clamp<Index>(filling, least, block_size)));
+}
+
+void shape_launch(Launch& launch, bool has_ending, Index rows, Index packs_in_row, Index lanes) {
+    launch.grid.x = divide_up(packs_in_row, has_ending ? width_of_meeting_blocks(packs_in_row, lanes) : warp_size);
     launch.block.x = divide_up(packs_in_row, launch.grid.x);
     launch.block.y = block_size / launch.block.x;
 
@@ -78,7 +85,7 @@ Step SweepLaunch::make_step(const CudaContext& context) const {
     const Index rows = size / lanes / packs_in_row;
 
     Launch launch{.kernel = load_kernel(source), .starts_early = true};
-    shape_launch(launch, has_ending, rows, packs_in_row);
+    shape_launch(launch, has_ending, rows, packs_in_row, lanes);
     const Meeting meeting(has_ending, sums, launch.grid, packs_in_row * lanes);
     const LateBytes order = goes_backwards ? struct_of({narrow((rows - 1) * packs_in_row), narrow(-packs_in_row)})
                                            : struct_of({0U, narrow(packs_in_row)});

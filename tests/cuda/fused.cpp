@@ -1,6 +1,7 @@
 // The fused kernels of convolutional networks and classifiers. Their results are checked in tests/operators.
 
 #include <lamina/cuda/kernels/direct_pass.h>
+#include <lamina/cuda/kernels/kernels.h>
 #include <lamina/cuda/kernels/narrow_product.h>
 #include <lamina/framework/training/benchmark.h>
 #include <lamina/lamina.h>
@@ -75,6 +76,19 @@ TEST_CASE("A small convolutional classifier gets the fused kernels", "[device][g
                                "narrow product + cross_entropy", "direct convolution, input delta"})
         CHECK_THAT(kernels, mentions(kernel));
     CHECK_THAT(kernels, !mentions("cuDNN"));
+}
+
+TEST_CASE("A narrow last layer leaves much arithmetic to the tensor cores", "[device][gpu]") {
+    const Execution bf16{.device = Device::Cuda, .precision = Precision::Bf16};
+    const auto is_narrow = [&](Index units, Index batch_size) {
+        Network network({2048}, {BatchNorm{}, Dense{.units = units}}, bf16);
+        return std::ranges::any_of(
+            report_training(network, {.loss = CrossEntropy{}, .optimizer = Sgd{}, .batch_size = batch_size}).steps,
+            [](const auto& step) { return step.kernel.starts_with("narrow product"); });
+    };
+    CHECK(is_narrow(10, 256));
+    CHECK(is_narrow(2, 16384));
+    CHECK(is_narrow(10, 4096) != cuda::has_own_product(bf16));
 }
 
 TEST_CASE("The direct convolutions compile") {

@@ -81,4 +81,13 @@ TEST_CASE("Products of many tiles and taps match the Eigen code", "[device][gpu]
     for (const Case& test : tiling_cases()) check_against_eigen(test);
 }
 
+TEST_CASE("Classifiers of long rows match the Eigen code", "[device][gpu]") {
+    // A mean over so many rows would leave deltas too small for fp16.
+    const CrossEntropy summed{.reduction = Reduction::Sum};
+    const Graph odd{{9}, {Dense{.units = 601, .bias = false}, BatchNorm{.activation = "silu"}, Dense{.units = 5}}};
+    const Graph wide{{5}, {Dense{.units = 2050, .activation = "tanh"}, Dense{.units = 13}}};
+    check_against_eigen({"sums of odd rows", odd, 403, summed});
+    check_against_eigen({"few classes on the tensor cores", wide, 2001, summed});
+}
+
 }  // namespace lamina::test

@@ -16,7 +16,7 @@ public:
 
     static bool supports(const Match& match) {
         const auto* convolution = dynamic_cast<const ConvolutionOp*>(match.first().op);
-        return gpu().architecture == hopper && match.plan.context().execution().precision != Precision::Fp32 &&
+        return has_own_product(match.plan.context().execution()) &&
                (convolution ? convolution->groups() == 1 : match.first().as<LinearOp>().is_product());
     }
 
@@ -58,6 +58,10 @@ private:
 };
 
 }  // namespace
+
+bool has_own_product(const Execution& execution) {
+    return gpu().architecture == hopper && execution.precision != Precision::Fp32;
+}
 
 void register_product() { register_kernel<ProductKernel>("product", Device::Cuda, Origin::Lamina, {one<LinearOp>()}); }
 
