@@ -111,6 +111,7 @@ def gpu_cases() -> dict[str, Description]:
         "dense-45:train:137": dense([45, 184, 116, 7], "gelu", "adamw"),
         "dense-97:train:9502": dense([97, 947, 1378, 2], "gelu"),
         "dense-11:train:9916": dense([11, 714, 1401, 9], "silu", "sgd"),
+        "dense-21:train:8797": dense([21, 1307, 1272, 15], "gelu"),
         "cnn-45:train:94": cnn([32, 32, 3], [45, 71], 105, "gelu", "sgd"),
         "resnet50-1312:train:136": resnet("resnet50-32", 32, 1312, "silu"),
         "resnet50-2304:train:162": resnet("resnet50-224", 160, 2304, "leaky_relu", "adamw"),
@@ -124,6 +125,7 @@ def gpu_cases() -> dict[str, Description]:
         "lstm-208:train:186": lstm([184, 8], 208),
         "lstm-559:train:33": lstm([64, 8], 559),
         "lstm-940:train:63": lstm([36, 8], 940),
+        "lstm-1024:train:63": lstm([36, 8], 1024),
     }
 
 
